@@ -10,7 +10,8 @@ export interface Server {
 }
 
 export interface Subscriber {
-  message(text: string): void;
+  /** Unless `trusted`, a deposed primary may have sent it: a grant in it is only a reason to ask the store. */
+  message(text: string, trusted: boolean): void;
   /** The subscription is in place, for the first time or again. */
   up(): void;
   /** It was cut, or refused with this error. It is tried again until the topology is closed. */
