@@ -124,6 +124,8 @@ export interface Claim {
   readonly wait: boolean;
   /** The token of the grant once the core has accepted it, and 0 before. */
   readonly token: number;
+  /** The `performance.now()` until which the core counts on the claim: for a store that puts a forgotten claim back. */
+  readonly expiry: number;
 }
 
 /**

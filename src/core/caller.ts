@@ -1,0 +1,91 @@
+import type { Linked } from '../chain.ts';
+import { unwatch, watch } from './cancellation.ts';
+import { unavailable } from './failure.ts';
+import type { Hold } from './hold.ts';
+import type { Line } from './line.ts';
+import type { Party } from './party.ts';
+import type { Terms } from './terms.ts';
+import { explainTimeout } from './timeout.ts';
+import type { Timed } from './timers.ts';
+
+/** A timer this late means that the process stalled, and replies may be waiting unread. */
+const STALL_MS = 50;
+
+/** One call that waits for a name. It ends in a grant, a refusal, a cancellation, a timeout or an outage. */
+export class Caller implements Timed, Linked<Caller> {
+  readonly terms: Terms;
+  /** Undefined once the wait has ended. */
+  party: Party | undefined = undefined;
+  at = 0;
+  slot = -1;
+  previous: Caller | undefined = undefined;
+  next: Caller | undefined = undefined;
+  private readonly line: Line;
+  private readonly startedAt: number;
+  private readonly resolve: (outcome: Hold | null | Promise<never>) => void;
+
+  constructor(line: Line, terms: Terms, startedAt: number, resolve: Caller['resolve']) {
+    this.line = line;
+    this.terms = terms;
+    this.startedAt = startedAt;
+    this.resolve = resolve;
+  }
+
+  wait(now: number): void {
+    this.line.join(this, now);
+    if (!this.party) return;
+    this.plan(now);
+    if (this.terms.signal) watch(this.terms.signal, this);
+  }
+
+  admit(hold: Hold): void {
+    this.resolve(hold);
+    this.leave();
+  }
+
+  refuse(): void {
+    this.leave();
+    this.resolve(this.terms.orNull ? null : explainTimeout(this.line, this.terms.waitMs, 0));
+  }
+
+  fail(reason: unknown): void {
+    if (!this.party) return;
+    this.leave();
+    this.resolve(Promise.reject(reason));
+  }
+
+  /** The wait is over. `silentMs` is how long the store has kept this line waiting for an answer. */
+  giveUp(now: number, silentMs: number): void {
+    this.leave();
+    this.resolve(explainTimeout(this.line, Math.min(now - this.startedAt, this.terms.waitMs), silentMs));
+  }
+
+  fire(now: number): void {
+    const { line, terms } = this;
+    if (now - this.at > STALL_MS && line.trouble === undefined && line.silentSince < now)
+      line.silentSince += now - this.at;
+    const silentMs = Math.max(now - line.silentSince, 0);
+    if (now >= this.endAt()) this.giveUp(now, silentMs);
+    else if (now >= Math.max(line.silentSince, this.startedAt) + terms.ttlMs)
+      this.fail(unavailable(terms.ttlMs, line.trouble));
+    else this.plan(now);
+  }
+
+  private endAt(): number {
+    return this.startedAt + (this.terms.waitMs || this.terms.ttlMs);
+  }
+
+  /** Wakes at the end of the wait, or as soon as the store could have been silent for a whole ttl. */
+  private plan(now: number): void {
+    const outageAt = Math.max(Math.min(this.line.silentSince, now), this.startedAt) + this.terms.ttlMs;
+    this.line.engine.timers.set(this, Math.min(this.endAt(), outageAt));
+  }
+
+  private leave(): void {
+    const party = this.party;
+    this.party = undefined;
+    this.line.engine.timers.clear(this);
+    if (this.terms.signal) unwatch(this.terms.signal, this);
+    party?.remove(this);
+  }
+}

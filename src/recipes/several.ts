@@ -1,0 +1,128 @@
+import type { Grant, GrantedLock, Source } from '../core/grant.ts';
+import { checkName, type Terms } from '../core/terms.ts';
+import type { LockLostError } from '../errors.ts';
+import type { MultiLock } from '../types.ts';
+
+const MOST_NAMES = 1000;
+
+/** The distinct names, in the order given. */
+export function checkNames(names: readonly unknown[]): string[] {
+  if (names.length < 1 || names.length > MOST_NAMES) {
+    throw new RangeError(`names must list 1 to ${MOST_NAMES} names, not ${names.length}`);
+  }
+  return [...new Set(Array.from(names, checkName))];
+}
+
+/**
+ * All of several names, or none. Nobody waits for a name while holding one that sorts after it, so no cycle of waiters
+ * can form. Free names are first tried all at once, which waits for nobody and takes one round trip.
+ */
+export class Several {
+  private readonly source: Source;
+
+  constructor(source: Source) {
+    this.source = source;
+  }
+
+  async take(names: readonly string[], terms: Terms, startedAt: number, now: number): Promise<MultiHold | null> {
+    const order = names.toSorted();
+    const locks: GrantedLock[] = [];
+    try {
+      if (terms.orNull || !order.some((name) => this.source.inUse(name)))
+        await this.tryAll(order, terms, startedAt, now, locks);
+      if (locks.length < order.length) {
+        if (terms.orNull) return await releaseAll(locks).then(() => null);
+        await this.waitForRest(order, terms, startedAt, locks);
+      }
+    } catch (error) {
+      await releaseAll(locks);
+      throw error;
+    }
+    const byName = new Map(locks.map((lock) => [lock.name, lock]));
+    return new MultiHold(names.map((name) => byName.get(name) as GrantedLock));
+  }
+
+  /** Leaves in `locks` those that were granted before the first that was not. */
+  private async tryAll(
+    order: string[],
+    terms: Terms,
+    startedAt: number,
+    now: number,
+    locks: GrantedLock[],
+  ): Promise<void> {
+    const once = { ...terms, wait: false, orNull: true };
+    const outcomes = await Promise.allSettled(order.map((name) => this.source.take(name, once, startedAt, now)));
+    const surplus: GrantedLock[] = [];
+    let unbroken = true;
+    for (const outcome of outcomes) {
+      if (outcome.status === 'fulfilled' && outcome.value) (unbroken ? locks : surplus).push(outcome.value);
+      else unbroken = false;
+    }
+    if (unbroken) return;
+    await releaseAll(surplus);
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+  }
+
+  private async waitForRest(order: string[], terms: Terms, startedAt: number, locks: GrantedLock[]): Promise<void> {
+    for (const name of order.slice(locks.length)) {
+      locks.push((await this.source.take(name, terms, startedAt, performance.now())) as GrantedLock);
+    }
+    if (terms.renew) return;
+    // A fixed expiry counts from when the last name is granted. One that is lost by now fails `begin`, and we start over.
+    await Promise.allSettled(locks.map((lock) => lock.extend(terms.ttlMs)));
+  }
+}
+
+async function releaseAll(locks: readonly GrantedLock[]): Promise<boolean> {
+  return (await Promise.all(locks.map((lock) => lock.end()))).every(Boolean);
+}
+
+export class MultiHold implements MultiLock, Grant {
+  readonly locks: readonly GrantedLock[];
+  #controller: AbortController | undefined;
+  #ending: Promise<boolean> | undefined;
+
+  constructor(locks: readonly GrantedLock[]) {
+    this.locks = locks;
+  }
+
+  get held(): boolean {
+    return this.locks.every((lock) => lock.held);
+  }
+
+  get signal(): AbortSignal {
+    if (this.#controller) return this.#controller.signal;
+    const controller = new AbortController();
+    this.#controller = controller;
+    for (const { signal } of this.locks) {
+      if (signal.aborted) controller.abort(signal.reason);
+      else signal.addEventListener('abort', () => controller.abort(signal.reason));
+    }
+    return controller.signal;
+  }
+
+  get loss(): LockLostError | undefined {
+    return this.locks.find((lock) => lock.loss)?.loss;
+  }
+
+  assertHeld(): void {
+    for (const lock of this.locks) lock.assertHeld();
+  }
+
+  async release(): Promise<boolean> {
+    return this.#ending === undefined && this.end();
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.end();
+  }
+
+  begin(startedAt: number): boolean {
+    return this.locks.every((lock) => lock.begin(startedAt));
+  }
+
+  end(): Promise<boolean> {
+    this.#ending ??= releaseAll(this.locks);
+    return this.#ending;
+  }
+}
