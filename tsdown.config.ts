@@ -3,6 +3,7 @@ import { defineConfig } from 'tsdown';
 export default defineConfig({
   entry: {
     index: 'src/index.ts',
+    redis: 'src/stores/redis/index.ts',
   },
   format: ['esm', 'cjs'],
   target: 'node20.20',

@@ -16,7 +16,13 @@ export interface ConnectOptions extends LocksOptions {
 type Opener = () => Promise<{ openStore(address: Address, options: Record<string, unknown>): Promise<Store> }>;
 
 /** Each store is loaded only when a URL names it. */
-const STORES: readonly [schemes: string[], load: Opener][] = [[['memory'], () => import('./stores/memory/open.ts')]];
+const STORES: readonly [schemes: string[], load: Opener][] = [
+  [['memory'], () => import('./stores/memory/open.ts')],
+  [
+    ['redis', 'rediss', 'redis+sentinel', 'rediss+sentinel', 'redis+cluster', 'rediss+cluster'],
+    () => import('./stores/redis/open.ts'),
+  ],
+];
 
 /** Opens the store at `url`, and resolves once it has answered. The instance owns its connections. */
 export async function connect(url: string | URL, options: ConnectOptions = {}): Promise<Locks> {

@@ -120,6 +120,8 @@ export interface Claim {
   readonly queueMs: number;
   /** How many tokens the grant reserves: every later grant of the name has a token of at least `token + turns`. */
   readonly turns: number;
+  /** Whether the caller asked for a fixed expiry, which is checked but not extended once its work has begun. */
+  readonly fixed: boolean;
   /** Whether to queue when the claim cannot be granted now. */
   readonly wait: boolean;
   /** The token of the grant once the core has accepted it, and 0 before. */

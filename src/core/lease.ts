@@ -86,6 +86,10 @@ export class Lease implements Claim, Timed, Linked<Lease> {
     engine.leases.set(this.serial, this);
   }
 
+  get fixed(): boolean {
+    return !this.party.terms.renew;
+  }
+
   start(now: number, delayMs: number): void {
     if (delayMs > 0) this.plan(now + delayMs);
     else this.ask(now);

@@ -1,0 +1,46 @@
+import type { StoreContext } from '../../store.ts';
+import type { Subscriber } from './topology.ts';
+
+export const CHANNEL_PREFIX = 'lockstead:';
+
+/** The instance's own channel, on which scripts push grants and revocations. */
+export class Channel implements Subscriber {
+  readonly name: string;
+  /** While this is false, the server tells waiters to poll. */
+  listening = false;
+  private readonly context: StoreContext;
+  private warned = false;
+
+  constructor(context: StoreContext) {
+    this.name = CHANNEL_PREFIX + context.instance;
+    this.context = context;
+  }
+
+  message(text: string, trusted: boolean): void {
+    for (const item of text.split(' ')) {
+      const colon = item.indexOf(':');
+      const nonce = item.slice(0, colon);
+      const what = Number(item.slice(colon + 1));
+      // A grant that may have come from a deposed primary is only a reason to ask.
+      if (what > 0 && trusted) this.context.granted(nonce, what);
+      else if (what < 0) this.context.revoked(nonce);
+      else this.context.wake(nonce);
+    }
+  }
+
+  up(): void {
+    this.listening = true;
+    this.context.wakeAll();
+  }
+
+  down(error?: Error): void {
+    if (!this.warned && /NOPERM/.test(error?.message ?? '')) {
+      this.warned = true;
+      const remedy = `Add +subscribe +publish &${CHANNEL_PREFIX}* to its ACL`;
+      this.context.warn('NO_CHANNELS', `This Redis user may not subscribe, so waiters poll and are slower. ${remedy}`);
+    }
+    if (!this.listening) return;
+    this.listening = false;
+    this.context.wakeAll();
+  }
+}

@@ -1,0 +1,179 @@
+import { UnsupportedError } from '../../errors.ts';
+import type { StoreContext } from '../../store.ts';
+import { Batcher, type BatchHost, type Pending, type Report } from './batcher.ts';
+import { Channel } from './channel.ts';
+import { evictionFinding } from './diagnosis.ts';
+import { Code, Op } from './protocol.ts';
+import type { Script } from './script.ts';
+import type { Server, Topology } from './topology.ts';
+
+/** Turns a step's raw answer into its result. `trustedUntil` is how long the server that gave it can be relied on. */
+export type Reader<T> = (value: unknown, report: Report, trustedUntil: number) => T;
+
+/** Sends each step to the primary that has its name, and accepts answers only from a server that is still the primary. */
+export class Dispatcher implements BatchHost {
+  readonly topology: Topology;
+  /** The client's own key prefix and the store's. */
+  readonly prefix: string;
+  /** Of the reply that is being read. */
+  trustedUntil = Infinity;
+  private readonly script: Script;
+  private readonly context: StoreContext;
+  private readonly graceMs: number;
+  private readonly channel: Channel;
+  private readonly batchers = new WeakMap<Server, Batcher>();
+  private opening: Promise<void> | undefined = undefined;
+  /** Steps that were asked for before the topology was known, in order. Undefined once it is. */
+  private early: Step<unknown>[] | undefined = [];
+  private used = false;
+  private newsLost = false;
+  private evictionWarned = false;
+  private readonly surveyed = new WeakSet<Server>();
+
+  constructor(topology: Topology, script: Script, context: StoreContext, prefix: string, graceMs: number) {
+    this.topology = topology;
+    this.prefix = topology.keyPrefix + prefix;
+    this.script = script;
+    this.context = context;
+    this.graceMs = graceMs;
+    this.channel = new Channel(context);
+    // Redis takes a key's slot from its first braces, and ours come after the prefix.
+    if (topology.kind === 'cluster' && !/^[^{]*(\{[^}]+\}|$)/.test(this.prefix)) {
+      throw new UnsupportedError('In a Cluster, a { in the key prefix must start a whole hash tag, as in {app}:');
+    }
+  }
+
+  send<T>(read: Reader<T>, op: number, name: string, nonce = '', ttlMs = 0, details: object | 0 = 0): Promise<T> {
+    if (op !== Op.check) this.used = true;
+    return new Promise<T>((resolve, reject) => {
+      const step = new Step(this, read, resolve, reject, op, name, nonce, ttlMs, details);
+      if (!this.early) this.dispatch(step);
+      else if (this.early.push(step as Step<unknown>) === 1) this.open().catch(() => {});
+    });
+  }
+
+  /** Resolves once the topology is known. */
+  open(): Promise<void> {
+    this.opening ??= this.topology.ready().then(
+      () => {
+        const early = this.early ?? [];
+        this.early = undefined;
+        this.topology.subscribe(this.channel.name, this.channel);
+        for (const step of early) this.dispatch(step);
+      },
+      (error) => {
+        this.opening = undefined;
+        for (const step of this.early?.splice(0) ?? []) step.reject(error);
+        throw error;
+      },
+    );
+    return this.opening;
+  }
+
+  dispatch<T>(step: Step<T>): void {
+    const { topology } = this;
+    try {
+      const key = this.prefix + step.name;
+      const batcher = this.batcherOf(topology.locate(key));
+      batcher.add(step, step.op, topology.tagOf(key), step.name, step.nonce, `${step.ttlMs}`, step.details);
+    } catch (error) {
+      topology.refresh();
+      step.reject(error);
+    }
+  }
+
+  header(server: Server): string[] {
+    const { instance, owner } = this.context;
+    const listening = this.channel.listening ? '1' : '0';
+    return [this.prefix, `${this.graceMs}`, this.topology.homeTag(server), instance, owner, listening];
+  }
+
+  replied(server: Server, report: Report): void {
+    this.trustedUntil = Infinity;
+    if (this.graceMs > 0 && report.runId !== undefined) {
+      const vouchedAt = this.topology.vouchedAt(server, report.runId);
+      // A deposed primary goes on answering. Its successor pauses for one grace, counted from after the last check.
+      if (vouchedAt < report.sentAt - this.graceMs / 2)
+        throw new Error('This Redis server is not known to be the primary');
+      this.trustedUntil = Math.min(vouchedAt, report.sentAt) + this.graceMs;
+    }
+    // Not for the reply to `connect`, when nobody can be listening for warnings yet.
+    if (this.used && !this.surveyed.has(server)) void this.survey(server);
+    if (report.news) this.channel.message(report.news, true);
+    if (!this.newsLost && !report.resent) return;
+    // The reply that was lost may have carried grants.
+    this.newsLost = false;
+    this.context.wakeAll();
+  }
+
+  failed(): void {
+    this.newsLost = true;
+    this.topology.refresh();
+  }
+
+  private batcherOf(server: Server): Batcher {
+    let batcher = this.batchers.get(server);
+    if (!batcher) {
+      batcher = new Batcher(server, this.script, this);
+      this.batchers.set(server, batcher);
+    }
+    return batcher;
+  }
+
+  /** Warns once of a policy that evicts. */
+  private async survey(server: Server): Promise<void> {
+    this.surveyed.add(server);
+    const finding = await evictionFinding(server).catch(() => undefined);
+    if (!finding?.remedy || this.evictionWarned) return;
+    this.evictionWarned = true;
+    this.context.warn('EVICTION_POLICY', `${finding.detail}. ${finding.remedy}`);
+  }
+}
+
+class Step<T> implements Pending {
+  readonly op: number;
+  readonly name: string;
+  readonly nonce: string;
+  readonly ttlMs: number;
+  readonly details: object | 0;
+  readonly reject: (error: unknown) => void;
+  private readonly dispatcher: Dispatcher;
+  private readonly read: Reader<T>;
+  private readonly resolve: (result: T) => void;
+
+  constructor(
+    dispatcher: Dispatcher,
+    read: Reader<T>,
+    resolve: (result: T) => void,
+    reject: (error: unknown) => void,
+    op: number,
+    name: string,
+    nonce: string,
+    ttlMs: number,
+    details: object | 0,
+  ) {
+    this.dispatcher = dispatcher;
+    this.read = read;
+    this.resolve = resolve;
+    this.reject = reject;
+    this.op = op;
+    this.name = name;
+    this.nonce = nonce;
+    this.ttlMs = ttlMs;
+    this.details = details;
+  }
+
+  answer(value: unknown, report: Report): void {
+    const { dispatcher } = this;
+    try {
+      if (value === Code.again) dispatcher.dispatch(this);
+      else if (value !== Code.moved) this.resolve(this.read(value, report, dispatcher.trustedUntil));
+      else {
+        dispatcher.topology.refresh();
+        throw new Error('The Cluster slot of this name is being moved');
+      }
+    } catch (error) {
+      this.reject(error);
+    }
+  }
+}

@@ -1,0 +1,3 @@
+export type { RedisClient } from './connections/from-client.ts';
+export { redisStore } from './redis-store.ts';
+export type { RedisStoreOptions } from './settings.ts';

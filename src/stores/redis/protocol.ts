@@ -1,0 +1,33 @@
+/** The numbers that the link and the lock script agree on. */
+
+export const Op = {
+  /** An exclusive claim with no id and no meta: its whole record is the value of the name's key. */
+  acquirePlain: 1,
+  releasePlain: 2,
+  acquire: 3,
+  release: 4,
+  renew: 5,
+  detach: 6,
+  resume: 7,
+  inspect: 8,
+  revoke: 9,
+  record: 10,
+  recall: 11,
+  check: 12,
+} as const;
+
+/** A step's answer is a token, text, or one of these. */
+export const Code = {
+  no: 0,
+  yes: 1,
+  busy: -1,
+  gone: -2,
+  revoked: -3,
+  paused: -4,
+  /** The step's slot is not on this node, or is being moved. */
+  moved: -5,
+  /** The script has done enough for one call: send the step again. */
+  again: -6,
+  /** Less this many milliseconds after which to ask again. */
+  waiting: -100,
+} as const;
