@@ -1,0 +1,155 @@
+import { randomBytes } from 'node:crypto';
+import { StoreUnavailableError } from '../../errors.ts';
+import type { Claim, StoreContext } from '../../store.ts';
+import { Batcher } from './batcher.ts';
+import type { Watcher } from './driver.ts';
+import type { Entry } from './entry.ts';
+import { tagOf } from './layout.ts';
+import { Line } from './line.ts';
+import { Session, type SessionUser } from './session.ts';
+import type { Settings } from './settings.ts';
+
+/**
+ * When a session ends, ZooKeeper logs the paths of all its nodes as one transaction. One of more than 1 MB stops the
+ * ensemble, and keeps it from starting again.
+ */
+const MOST_PATH_BYTES = 800_000;
+
+/** A hold that ends sooner than this is spared the write that shows its token, and the watch for a revocation. */
+const PUBLISH_MS = 10;
+
+/** At least the size of the paths of a claim and its twin in that transaction. */
+export function pathBytesOf(path: string, { nonce, weight, limit }: Claim): number {
+  return 2 * (Buffer.byteLength(path) + 40 + tagOf('', nonce).length) + `${weight}${limit}`.length;
+}
+
+/** One session, and the claims that live on it. */
+export class Lane implements SessionUser {
+  readonly id = randomBytes(7).toString('hex');
+  /** The session timeout that was asked for. */
+  readonly askedMs: number;
+  readonly context: StoreContext;
+  readonly session: Session;
+  readonly batcher: Batcher;
+  /** By path. */
+  readonly lines = new Map<string, Line>();
+  /** Whether a claim was made since this was last cleared. */
+  used = true;
+  /** The link's entries, by nonce. */
+  private readonly entries: Map<string, Entry>;
+  private readonly stalledLines = new Set<Line>();
+  private readonly unpublished = new Set<Entry>();
+  private publishTimer: NodeJS.Timeout | undefined = undefined;
+  private onDrained: (() => void) | undefined = undefined;
+  private pathBytes = 0;
+  private warned = false;
+
+  constructor(settings: Settings, context: StoreContext, askedMs: number, entries: Map<string, Entry>) {
+    this.askedMs = askedMs;
+    this.context = context;
+    this.entries = entries;
+    this.session = new Session(settings, askedMs, this);
+    this.batcher = new Batcher(this.session);
+  }
+
+  readonly watcher: Watcher = ({ path }) => {
+    (this.lines.get(path) ?? this.lines.get(path.slice(0, path.lastIndexOf('/'))))?.changed(path);
+  };
+
+  hasRoom(bytes: number): boolean {
+    return this.pathBytes + bytes <= MOST_PATH_BYTES;
+  }
+
+  add(claim: Claim, path: string, bytes: number): Entry {
+    const line = this.lines.get(path) ?? new Line(this, path);
+    const entry: Entry = {
+      claim,
+      line,
+      tag: tagOf(this.id, claim.nonce),
+      bytes,
+      state: 'new',
+      node: undefined,
+      twin: undefined,
+      token: 0,
+      expiresAt: performance.now() + claim.queueMs,
+      toldWaiting: false,
+      published: false,
+      version: 0,
+      revoked: false,
+      outcome: undefined,
+    };
+    this.used = true;
+    this.pathBytes += bytes;
+    this.lines.set(path, line);
+    this.entries.set(claim.nonce, entry);
+    line.add(entry);
+    return entry;
+  }
+
+  granted(entry: Entry): void {
+    const { claim, line } = entry;
+    // The next who waits for permits is woken by this write.
+    if (entry.toldWaiting && claim.weight < claim.limit && claim.limit < Infinity) line.write(entry);
+    else this.unpublished.add(entry);
+    this.publishTimer ??= setTimeout(() => this.publish(), PUBLISH_MS).unref();
+    if (entry.toldWaiting) this.context.granted(claim.nonce, entry.token);
+  }
+
+  forgotten(entry: Entry): void {
+    this.pathBytes -= entry.bytes;
+    this.unpublished.delete(entry);
+    this.entries.delete(entry.claim.nonce);
+  }
+
+  retire(line: Line): void {
+    if (this.lines.get(line.path) === line) this.lines.delete(line.path);
+    this.stalledLines.delete(line);
+    if (this.lines.size === 0) this.onDrained?.();
+  }
+
+  /** Resolves once no line is left, or after `waitMs`. */
+  async drained(waitMs: number): Promise<void> {
+    if (this.lines.size === 0) return;
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, waitMs);
+      this.onDrained = () => resolve(clearTimeout(timer));
+    });
+  }
+
+  /** The line is started again at each heartbeat, so that a claim's deletion is tried until it is confirmed. */
+  stalled(line: Line, error: unknown): void {
+    this.stalledLines.add(line);
+    if (this.warned || !(error instanceof StoreUnavailableError)) return;
+    if (![...line.entries.values()].some((entry) => entry.state === 'leaving' && entry.node)) return;
+    this.warned = true;
+    this.context.warn('ZOOKEEPER_CANNOT_RELEASE', `A lock stays taken until this instance closes. ${error.message}`);
+  }
+
+  isInUse(): boolean {
+    return this.lines.size > 0;
+  }
+
+  connected(): void {
+    for (const line of this.lines.values()) {
+      line.distrust();
+      line.start();
+    }
+  }
+
+  expired(): void {
+    for (const line of this.lines.values()) {
+      for (const entry of [...line.entries.values()]) if (entry.node) line.vanished(entry, true);
+    }
+  }
+
+  beat(): void {
+    for (const line of this.stalledLines) line.start();
+    this.stalledLines.clear();
+  }
+
+  private publish(): void {
+    this.publishTimer = undefined;
+    for (const entry of this.unpublished) if (entry.state === 'held') entry.line.write(entry);
+    this.unpublished.clear();
+  }
+}

@@ -1,0 +1,68 @@
+import { parseAddress } from '../../../src/address.ts';
+import { openStore } from '../../../src/stores/zookeeper/open.ts';
+import { type Deployment, type Fault, type Fixture, routeTo } from '../fixture.ts';
+import { until } from '../until.ts';
+import { startEnsemble, startZooKeeper, type ZooKeeper } from '../zookeeper.ts';
+
+export const urlOf = (ports: number[], root = '/locks') =>
+  `zookeeper://${ports.map((port) => `127.0.0.1:${port}`).join()}${root}`;
+
+export function deploymentOn(servers: ZooKeeper[]): Deployment {
+  const ports = servers.map(({ port }) => port);
+  const url = urlOf(ports);
+  return {
+    url,
+    options: {},
+    store: () => openStore(parseAddress(url), {}),
+    lacks: ['hand-over', 'call-ttl'],
+    route: () => routeTo(ports, urlOf),
+    async stop() {
+      await Promise.all(servers.map((server) => server.kill()));
+    },
+  };
+}
+
+type Pick = (random: () => number) => ZooKeeper | Promise<ZooKeeper>;
+
+const killing =
+  (pick: Pick): Fault =>
+  async (random) => {
+    const server = await pick(random);
+    await server.kill();
+    return () => server.restart();
+  };
+
+const freezing =
+  (pick: Pick): Fault =>
+  async (random) => {
+    const server = await pick(random);
+    server.freeze();
+    return async () => {
+      server.thaw();
+      await until(server.mode);
+    };
+  };
+
+export const zookeeper: Fixture = {
+  name: 'zookeeper',
+  async start() {
+    const server = await startZooKeeper();
+    const outages = { stopped: killing(() => server), frozen: freezing(() => server) };
+    return { ...deploymentOn([server]), outages, faults: outages };
+  },
+};
+
+export const ensemble: Fixture = {
+  name: 'ensemble',
+  async start() {
+    const { servers, leader } = await startEnsemble();
+    const any: Pick = (random) => servers[Math.floor(random() * servers.length)];
+    const faults = {
+      'leader killed': killing(leader),
+      'leader frozen': freezing(leader),
+      'server killed': killing(any),
+      'server frozen': freezing(any),
+    };
+    return { ...deploymentOn(servers), faults };
+  },
+};

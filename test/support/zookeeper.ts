@@ -1,0 +1,87 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { tempFolder } from './folders.ts';
+import { freePort } from './ports.ts';
+import { type Server, startServer } from './processes.ts';
+import { findProgram } from './programs.ts';
+import { until } from './until.ts';
+
+/** A small JVM that starts quickly, at the cost of its top speed. */
+export const QUICK_JVM = ['-Xmx192m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
+
+/** Fast expiry, and no waiting for a disk that other tests share. A killed server still keeps what it wrote. */
+const TEST_CONFIG = { tickTime: 25, maxSessionTimeout: 600_000, forceSync: 'no', preAllocSize: 1_024 };
+
+export interface ZooKeeper extends Server {
+  readonly port: number;
+  /** Its answer to a four-letter command. */
+  ask(command: string): Promise<string>;
+  /** `standalone`, `leader` or `follower`; undefined while it does not serve. */
+  mode(): Promise<string | undefined>;
+}
+
+export interface ZooKeeperSettings {
+  /** Replaces the settings that make tests quick. */
+  config?: Record<string, string | number>;
+  jvm?: string[];
+}
+
+/** `java` and a class path of Debian's jars, with ZooKeeper's first. */
+export async function javaWith(...jars: string[]): Promise<[java: string, classPath: string]> {
+  const zookeeper = await findProgram('/usr/share/java/zookeeper.jar', 'zookeeper');
+  return [await findProgram('java', 'default-jre-headless'), [zookeeper, ...jars].join(':')];
+}
+
+async function ask(port: number, command: string): Promise<string> {
+  const socket = connect({ port, host: '127.0.0.1', signal: AbortSignal.timeout(1_000) });
+  socket.write(command);
+  return text(socket);
+}
+
+async function start(settings: ZooKeeperSettings, member?: { id: number; config: object }): Promise<ZooKeeper> {
+  const { config = TEST_CONFIG, jvm = QUICK_JVM } = settings;
+  const [java, classPath] = await javaWith('/usr/share/java/slf4j-simple.jar');
+  const port = await freePort();
+  const folder = tempFolder();
+  const all = {
+    dataDir: join(folder, 'data'),
+    clientPort: port,
+    clientPortAddress: '127.0.0.1',
+    maxClientCnxns: 0,
+    'admin.enableServer': false,
+    '4lw.commands.whitelist': '*',
+    ...member?.config,
+    ...config,
+  };
+  const file = join(folder, 'zoo.cfg');
+  const lines = Object.entries(all).map(([key, value]) => `${key}=${value}\n`);
+  writeFileSync(file, lines.join(''));
+  mkdirSync(all.dataDir);
+  if (member) writeFileSync(join(all.dataDir, 'myid'), `${member.id}`);
+  const mode = async () => /^Mode: (\w+)/m.exec(await ask(port, 'srvr').catch(() => ''))?.[1];
+  const main = `org.apache.zookeeper.server.${member ? 'quorum.QuorumPeerMain' : 'ZooKeeperServerMain'}`;
+  const quiet = ['-Dorg.slf4j.simpleLogger.defaultLogLevel=error', '-Dzookeeper.jmx.log4j.disable=true'];
+  const server = await startServer(java, [...jvm, ...quiet, '-cp', classPath, main, file], { ready: mode });
+  return Object.assign(server, { port, mode, ask: (command) => ask(port, command) });
+}
+
+export const startZooKeeper = (settings: ZooKeeperSettings = {}): Promise<ZooKeeper> => start(settings);
+
+/** Three servers. `leader` resolves once one of those that run leads. */
+export async function startEnsemble(tickTime = 100) {
+  const config = { initLimit: 20_000 / tickTime, syncLimit: 1_500 / tickTime };
+  for (const id of [1, 2, 3]) config[`server.${id}`] = `127.0.0.1:${await freePort()}:${await freePort()}`;
+  const settings = { config: { ...TEST_CONFIG, tickTime } };
+  const servers = await Promise.all([1, 2, 3].map((id) => start(settings, { id, config })));
+  return {
+    servers,
+    leader: () =>
+      until(async () => {
+        const modes = await Promise.all(servers.map((server) => server.mode()));
+        return servers[modes.indexOf('leader')];
+      }),
+    stop: () => Promise.all(servers.map((server) => server.kill())),
+  };
+}
