@@ -22,6 +22,7 @@ const STORES: readonly [schemes: string[], load: Opener][] = [
     ['redis', 'rediss', 'redis+sentinel', 'rediss+sentinel', 'redis+cluster', 'rediss+cluster'],
     () => import('./stores/redis/open.ts'),
   ],
+  [['zookeeper'], () => import('./stores/zookeeper/open.ts')],
 ];
 
 /** Opens the store at `url`, and resolves once it has answered. The instance owns its connections. */
