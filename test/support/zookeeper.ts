@@ -1,18 +1,28 @@
+import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { promisify } from 'node:util';
+import driver from 'node-zookeeper-client';
 import { tempFolder } from './folders.ts';
 import { freePort } from './ports.ts';
 import { type Server, startServer } from './processes.ts';
 import { findProgram } from './programs.ts';
+import { startProxy, type TcpProxy } from './proxy.ts';
 import { until } from './until.ts';
 
 /** A small JVM that starts quickly, at the cost of its top speed. */
 export const QUICK_JVM = ['-Xmx192m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 
 /** Fast expiry, and no waiting for a disk that other tests share. A killed server still keeps what it wrote. */
-const TEST_CONFIG = { tickTime: 25, maxSessionTimeout: 600_000, forceSync: 'no', preAllocSize: 1_024 };
+const TEST_CONFIG = {
+  tickTime: 25,
+  minSessionTimeout: 150,
+  maxSessionTimeout: 600_000,
+  forceSync: 'no',
+  preAllocSize: 1_024,
+};
 
 export interface ZooKeeper extends Server {
   readonly port: number;
@@ -69,19 +79,54 @@ async function start(settings: ZooKeeperSettings, member?: { id: number; config:
 
 export const startZooKeeper = (settings: ZooKeeperSettings = {}): Promise<ZooKeeper> => start(settings);
 
-/** Three servers. `leader` resolves once one of those that run leads. */
-export async function startEnsemble(tickTime = 100) {
-  const config = { initLimit: 20_000 / tickTime, syncLimit: 1_500 / tickTime };
-  for (const id of [1, 2, 3]) config[`server.${id}`] = `127.0.0.1:${await freePort()}:${await freePort()}`;
-  const settings = { config: { ...TEST_CONFIG, tickTime } };
-  const servers = await Promise.all([1, 2, 3].map((id) => start(settings, { id, config })));
+/** Three servers. Each follows its leader through `proxies` of its own, and outlasts `syncMs` of silence there. */
+export async function startEnsemble(syncMs = 1_000) {
+  const tickTime = 100;
+  const members = await Promise.all(
+    [1, 2, 3].map(async (id) => ({ id, port: await freePort(), votes: await freePort() })),
+  );
+  const startMember = async ({ id }) => {
+    const config = { initLimit: 20_000 / tickTime, syncLimit: syncMs / tickTime };
+    const proxies: TcpProxy[] = [];
+    for (const peer of members) {
+      if (peer.id !== id) proxies.push(await startProxy(peer.port));
+      config[`server.${peer.id}`] = `127.0.0.1:${peer.id === id ? peer.port : proxies.at(-1).port}:${peer.votes}`;
+    }
+    return Object.assign(
+      await start({ config: { ...TEST_CONFIG, tickTime, minSessionTimeout: 2 * tickTime } }, { id, config }),
+      { proxies },
+    );
+  };
+  const servers = await Promise.all(members.map(startMember));
   return {
     servers,
+    /** Resolves once one of those that run leads. */
     leader: () =>
       until(async () => {
         const modes = await Promise.all(servers.map((server) => server.mode()));
         return servers[modes.indexOf('leader')];
       }),
-    stop: () => Promise.all(servers.map((server) => server.kill())),
+    async stop() {
+      await Promise.all(servers.flatMap((server) => [server.kill(), ...server.proxies.map((proxy) => proxy.stop())]));
+    },
+  };
+}
+
+/** A plain client, to look at the nodes and to meddle with them. */
+export async function openRawClient(port: number, digest?: string) {
+  const client = driver.createClient(`127.0.0.1:${port}`);
+  if (digest) client.addAuthInfo('digest', Buffer.from(digest));
+  client.connect();
+  await once(client, 'connected');
+  const call = (method: string, ...args: unknown[]) => promisify(client[method]).call(client, ...args);
+  return {
+    call,
+    /** Undefined if there is no such node. */
+    children: async (path: string): Promise<string[] | undefined> =>
+      call('getChildren', path).then(
+        (children) => children.sort(),
+        (error) => (error.name === 'NO_NODE' ? undefined : Promise.reject(error)),
+      ),
+    close: () => client.close(),
   };
 }

@@ -26,7 +26,7 @@ export function firstToken(path: string, stat: Stat): number {
 }
 
 /** The operations that replace the node long before its version runs out; none if it is not time. */
-export function replaceIfWorn(path: string, stat: Stat, worn = WORN): Op[] {
-  const due = stat.version > worn && timeOf(stat.mtime) * 1_000 > firstToken(path, stat) + CLOCK_MARGIN;
+export function replaceIfWorn(path: string, stat: Stat): Op[] {
+  const due = stat.version > WORN && timeOf(stat.mtime) * 1_000 > firstToken(path, stat) + CLOCK_MARGIN;
   return due ? [remove(path), create(path)] : [];
 }

@@ -7,7 +7,7 @@ import { startEnsemble, startZooKeeper, type ZooKeeper } from '../zookeeper.ts';
 export const urlOf = (ports: number[], root = '/locks') =>
   `zookeeper://${ports.map((port) => `127.0.0.1:${port}`).join()}${root}`;
 
-export function deploymentOn(servers: ZooKeeper[]): Deployment {
+function deploymentOn(servers: ZooKeeper[]): Deployment {
   const ports = servers.map(({ port }) => port);
   const url = urlOf(ports);
   return {
@@ -52,17 +52,25 @@ export const zookeeper: Fixture = {
   },
 };
 
-export const ensemble: Fixture = {
-  name: 'ensemble',
+export const zookeeper3: Fixture = {
+  name: 'zookeeper3',
   async start() {
-    const { servers, leader } = await startEnsemble();
+    const { servers, leader, stop } = await startEnsemble();
     const any: Pick = (random) => servers[Math.floor(random() * servers.length)];
     const faults = {
       'leader killed': killing(leader),
       'leader frozen': freezing(leader),
       'server killed': killing(any),
       'server frozen': freezing(any),
+      async 'server cut off from its leader'(random) {
+        const { proxies } = servers[Math.floor(random() * servers.length)];
+        for (const proxy of proxies) proxy.drop();
+        return async () => {
+          for (const proxy of proxies) proxy.heal();
+          for (const server of servers) await until(server.mode);
+        };
+      },
     };
-    return { ...deploymentOn(servers), faults };
+    return { ...deploymentOn(servers), faults, stop };
   },
 };
