@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import driver from 'node-zookeeper-client';
 import { tempFolder } from './folders.ts';
@@ -79,6 +80,26 @@ async function start(settings: ZooKeeperSettings, member?: { id: number; config:
 
 export const startZooKeeper = (settings: ZooKeeperSettings = {}): Promise<ZooKeeper> => start(settings);
 
+/**
+ * Passes connections on once `target` listens. A new follower calls before its leader listens, and tries again if it is
+ * refused, but calls another election if a proxy accepts and then hangs up.
+ */
+async function startPatientRelay(target: number): Promise<number> {
+  const reach = async () => {
+    const socket = connect({ port: target, host: '127.0.0.1', noDelay: true });
+    await once(socket, 'connect');
+    return socket;
+  };
+  const relay = createServer({ noDelay: true, pauseOnConnect: true }, (client) => {
+    until(reach, 2_000)
+      .then((upstream) => pipeline(client, upstream, client))
+      .catch(() => client.destroy());
+  });
+  const port = await freePort();
+  await once(relay.listen(port, '127.0.0.1').unref(), 'listening');
+  return port;
+}
+
 /** Three servers. Each follows its leader through `proxies` of its own, and outlasts `syncMs` of silence there. */
 export async function startEnsemble(syncMs = 1_000) {
   const tickTime = 100;
@@ -89,7 +110,7 @@ export async function startEnsemble(syncMs = 1_000) {
     const config = { initLimit: 20_000 / tickTime, syncLimit: syncMs / tickTime };
     const proxies: TcpProxy[] = [];
     for (const peer of members) {
-      if (peer.id !== id) proxies.push(await startProxy(peer.port));
+      if (peer.id !== id) proxies.push(await startProxy(await startPatientRelay(peer.port)));
       config[`server.${peer.id}`] = `127.0.0.1:${peer.id === id ? peer.port : proxies.at(-1).port}:${peer.votes}`;
     }
     return Object.assign(

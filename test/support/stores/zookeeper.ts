@@ -14,7 +14,7 @@ function deploymentOn(servers: ZooKeeper[]): Deployment {
     url,
     options: {},
     store: () => openStore(parseAddress(url), {}),
-    lacks: ['hand-over', 'call-ttl'],
+    lacks: ['hand-over', 'long-expiry'],
     route: () => routeTo(ports, urlOf),
     async stop() {
       await Promise.all(servers.map((server) => server.kill()));
