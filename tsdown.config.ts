@@ -4,6 +4,7 @@ export default defineConfig({
   entry: {
     index: 'src/index.ts',
     redis: 'src/stores/redis/index.ts',
+    sqlite: 'src/stores/sql/sqlite/index.ts',
     zookeeper: 'src/stores/zookeeper/index.ts',
   },
   format: ['esm', 'cjs'],

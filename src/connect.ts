@@ -18,6 +18,7 @@ type Opener = () => Promise<{ openStore(address: Address, options: Record<string
 /** Each store is loaded only when a URL names it. */
 const STORES: readonly [schemes: string[], load: Opener][] = [
   [['memory'], () => import('./stores/memory/open.ts')],
+  [['file'], () => import('./stores/sql/sqlite/open.ts')],
   [
     ['redis', 'rediss', 'redis+sentinel', 'rediss+sentinel', 'redis+cluster', 'rediss+cluster'],
     () => import('./stores/redis/open.ts'),

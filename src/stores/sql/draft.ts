@@ -1,0 +1,84 @@
+import type { Run } from '../../store.ts';
+import { ClaimQueue, type Entry, type Grantor } from '../claim-queue.ts';
+import type { Notice, Row, Write } from './dialect.ts';
+import { decodeQueue, encodeQueue } from './format.ts';
+
+/** A row while steps are applied to it. Nothing that they do counts until its `write()` has won. */
+export class Draft implements Grantor {
+  readonly key: string;
+  /** Undefined if the name has no row. */
+  readonly row: Row | undefined;
+  readonly now: number;
+  readonly notices: Notice[] = [];
+  /** Whether a claim had lapsed by `now`. */
+  lapsed = false;
+  private readonly base: number;
+  private version: number;
+  private state: string;
+  private expiresAt: number;
+  private claims: ClaimQueue | undefined = undefined;
+
+  constructor(key: string, row: Row | undefined, now: number, mark: number) {
+    this.key = key;
+    this.row = row;
+    this.now = now;
+    // Tokens are never below the clock in microseconds, so that they also rise after the table is lost.
+    this.base = row?.version ?? Math.max(mark, now * 1000);
+    this.version = Math.max(this.base, now * 1000);
+    this.state = row?.state ?? '';
+    this.expiresAt = row?.expiresAt ?? 0;
+  }
+
+  get queue(): ClaimQueue {
+    if (this.claims) return this.claims;
+    this.claims = new ClaimQueue(this);
+    for (const entry of decodeQueue(this.state)) {
+      this.claims.add(entry);
+      this.lapsed ||= entry.expiresAt <= this.now;
+    }
+    return this.claims;
+  }
+
+  reserve(count: number): number {
+    this.version += count;
+    return this.version - count + 1;
+  }
+
+  granted({ nonce, token }: Entry): void {
+    this.notices.push([nonce, token]);
+  }
+
+  recall(): Run | undefined {
+    if (this.expiresAt <= this.now) return undefined;
+    const [token, freshUntil]: [number, number] = JSON.parse(this.state);
+    return { token, fresh: this.now < freshUntil };
+  }
+
+  record(token: number, freshMs: number, keepMs: number): void {
+    if ((this.recall()?.token ?? 0) > token) return;
+    this.state = JSON.stringify([token, this.now + freshMs]);
+    this.expiresAt = Math.min(Math.ceil(this.now + keepMs), Number.MAX_SAFE_INTEGER);
+  }
+
+  /** What to store, or undefined if the steps changed nothing. */
+  write(): Write | undefined {
+    let { state, expiresAt } = this;
+    if (this.claims) {
+      state = encodeQueue(this.claims);
+      expiresAt = this.now;
+      for (let entry = this.claims.entries.first; entry; entry = entry.next) {
+        expiresAt = Math.max(expiresAt, entry.expiresAt);
+      }
+    }
+    const tokensGiven = this.version > Math.max(this.base, this.now * 1000);
+    if (
+      state === (this.row?.state ?? '') &&
+      !tokensGiven &&
+      (this.claims || expiresAt === (this.row?.expiresAt ?? 0))
+    ) {
+      return undefined;
+    }
+    const version = Math.max(this.version, this.base + 1);
+    return { key: this.key, version, state, expiresAt, reservedUntil: 0, base: this.base };
+  }
+}

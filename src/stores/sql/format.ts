@@ -1,0 +1,75 @@
+import type { ClaimQueue, Entry } from '../claim-queue.ts';
+
+/** Keys and states are printable ASCII, so no encoding, collation or escaping mode of a database can alter them. */
+export const FORMAT = '1';
+
+/** The one permanent row. Its version is at least that of every row ever deleted, and its state is the format. */
+export const MARK = '#mark';
+
+/** A name has up to three rows: its fence, its queue and its last run. Fences sort first, and are never swept. */
+export const FENCE = 'f:';
+export const QUEUE = 'q:';
+export const RUN = 'r:';
+
+/** The kind, and 512 bytes that may each take three. */
+export const LONGEST_KEY = 2 + 512 * 3;
+
+export function keyOf(kind: string, name: string): string {
+  return kind + encodeURI(name);
+}
+
+export function nameOf(key: string): string {
+  return decodeURIComponent(key.slice(QUEUE.length));
+}
+
+type StoredEntry = [
+  nonce: string,
+  owner: string,
+  weight: number,
+  limit: number | null,
+  turns: number,
+  since: number,
+  expiresAt: number,
+  token: number,
+  flags: number,
+  id: string | null,
+  meta: string | null,
+];
+
+const DETACHED = 1;
+const REVOKED = 2;
+const NOT_ASCII = /[\u007f-\uffff]/g;
+
+/** An empty queue is the empty string. */
+export function encodeQueue(queue: ClaimQueue): string {
+  if (queue.entries.size === 0) return '';
+  const stored: StoredEntry[] = [];
+  for (let entry = queue.entries.first; entry; entry = entry.next) {
+    const { nonce, owner, weight, limit, turns, since, expiresAt, token, id = null, meta = null } = entry;
+    const flags = (entry.detached ? DETACHED : 0) | (entry.revoked ? REVOKED : 0);
+    // JSON writes a reader's limit of Infinity as null.
+    stored.push([nonce, owner, weight, limit, turns, since, expiresAt, token, flags, id, meta]);
+  }
+  return JSON.stringify(stored).replace(NOT_ASCII, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+export function decodeQueue(state: string): Entry[] {
+  if (state === '') return [];
+  const stored: StoredEntry[] = JSON.parse(state);
+  return stored.map(([nonce, owner, weight, limit, turns, since, expiresAt, token, flags, id, meta]) => ({
+    nonce,
+    id: id ?? undefined,
+    owner,
+    meta: meta ?? undefined,
+    weight,
+    limit: limit ?? Infinity,
+    turns,
+    since,
+    expiresAt,
+    token,
+    detached: (flags & DETACHED) !== 0,
+    revoked: (flags & REVOKED) !== 0,
+    previous: undefined,
+    next: undefined,
+  }));
+}
