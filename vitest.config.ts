@@ -7,5 +7,6 @@ export default defineConfig({
     hookTimeout: 120_000,
     // The tests mostly wait on servers, so more files run at once than there are cores.
     maxWorkers: 3,
+    maxConcurrency: 16,
   },
 });

@@ -1,4 +1,5 @@
 import type { Store } from '../../src/store.ts';
+import type { Lack } from '../../src/testing/index.ts';
 import { startProxy, type TcpProxy } from './proxy.ts';
 
 /**
@@ -11,13 +12,6 @@ export interface Fixture {
   /** Starts servers of its own. A store with a recovery grace uses `graceMs`. */
   start(settings: { graceMs: number }): Promise<Deployment>;
 }
-
-/**
- * - `hand-over`: detach and resume throw `UnsupportedError`.
- * - `order`: processes are served only roughly in order, and a contended name may be briefly busy with no holder.
- * - `waiters`: `inspect` may not show them.
- */
-export type Lack = 'hand-over' | 'order' | 'waiters';
 
 export interface Deployment {
   /** For `connect(url, options)`, in this process or another. */

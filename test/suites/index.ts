@@ -1,0 +1,3 @@
+export { describeConformance } from './conformance.ts';
+export { describeRule } from './rule.ts';
+export { describeScenarios } from './scenarios.ts';
