@@ -29,7 +29,7 @@ export interface Topology {
   locate(key: string): Server;
   /** A hash tag, braces included, that maps to the slot of this key. '' outside a Cluster. */
   tagOf(key: string): string;
-  /** A hash tag of the lowest slot that this primary serves. '' outside a Cluster. */
+  /** A hash tag of this primary's highest slot, the same for as long as it serves that slot. '' outside a Cluster. */
   homeTag(server: Server): string;
   /** In an order that is the same from call to call while the topology stands. */
   primaries(): Server[];
@@ -46,5 +46,5 @@ export interface Topology {
   close(): Promise<void>;
 }
 
-/** Makes a topology for one link. `graceMs` is the recovery grace: checks run several times within it, and not if it is 0. */
+/** Makes a topology for one link. `graceMs` is the recovery grace: checks run several times within it. At 0, all are vouched for. */
 export type TopologySource = (graceMs: number) => Topology;

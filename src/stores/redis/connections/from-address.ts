@@ -1,11 +1,14 @@
 import { isIP } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import type { Address } from '../../../address.ts';
-import { wrongType } from '../../../check.ts';
+import { checkText, wrongType } from '../../../check.ts';
 import { loadDriver } from '../../load-driver.ts';
 import type { TopologySource } from '../topology.ts';
+import { clusterCouncil } from './cluster-council.ts';
 import { loneTopology } from './lone-topology.ts';
 import { type NodeRedis, nodeRedisRoute } from './node-redis.ts';
+import { sentinelCouncil } from './sentinel-council.ts';
+import { WatchedTopology } from './watched-topology.ts';
 import type { Endpoint, Route } from './wire.ts';
 
 export interface AddressOptions {
@@ -29,22 +32,55 @@ function tlsOf(address: Address, options: AddressOptions): object | undefined {
 }
 
 function databaseOf(path: string): number {
-  if (!/^(\/\d{0,9})?$/.test(path)) throw new TypeError('url must have a database number as its path, or no path');
+  if (!/^(\/\d{0,9})?$/.test(path)) throw new TypeError('url must end in a database number, such as /2, or in none');
   return Number(path.slice(1));
+}
+
+function sentinelOption(
+  address: Address,
+  options: AddressOptions,
+  key: 'sentinelUsername' | 'sentinelPassword',
+): string | undefined {
+  const value = options[key] ?? address.query[key];
+  if (value === undefined) return undefined;
+  if (!address.scheme.endsWith('+sentinel')) throw new TypeError(`${key} needs a redis+sentinel:// URL`);
+  return checkText(key, value, 1, 4_096);
 }
 
 /** Checks the address and loads the driver. Nothing connects until a topology is used. */
 export async function topologyAt(address: Address, options: AddressOptions): Promise<TopologySource> {
+  const kind = address.scheme.split('+')[1];
   const tls = tlsOf(address, options);
-  const [first, ...others] = address.hosts;
-  if (!first || others.length > 0) throw new TypeError('url must name one host, as in redis://127.0.0.1:6379');
-  const login = { username: address.username, password: address.password, database: databaseOf(address.path) };
+  const seeds = address.hosts.map(({ host, port }) => ({ host, port: port ?? (kind === 'sentinel' ? 26_379 : 6_379) }));
+  const [first] = seeds;
+  if (!first) throw new TypeError('url must name a host, as in redis://127.0.0.1:6379');
+  if (!kind && seeds.length > 1) {
+    throw new TypeError('url names several hosts: start it with redis+sentinel://, redis+cluster:// or redlock://');
+  }
+  const [, name = '', path = ''] = (kind === 'sentinel' ? /^\/([^/]+)(.*)/s : /()(.*)/s).exec(address.path) ?? [];
+  if (kind === 'sentinel' && !name)
+    throw new TypeError('url must name the primary, as in redis+sentinel://host/mymaster');
+  const login = { username: address.username, password: address.password, database: databaseOf(path) };
+  if (kind === 'cluster' && login.database > 0) throw new TypeError('url of a Cluster must have no database number');
+  const sentinelLogin = {
+    username: sentinelOption(address, options, 'sentinelUsername'),
+    password: sentinelOption(address, options, 'sentinelPassword'),
+  };
 
   const { createClient } = await loadDriver('@redis/client', () => import('@redis/client'));
   const template = createClient({ RESP: 2 }) as unknown as NodeRedis;
-  const routeTo = ({ host, port }: Endpoint, settings: object): Route => {
-    const secure = tls && { servername: isIP(host) ? undefined : host, ...tls, tls: true };
-    return nodeRedisRoute(template, { ...settings, socket: { ...secure, host, port } });
-  };
-  return () => loneTopology(routeTo({ host: first.host, port: first.port ?? 6379 }, login), '');
+  const routeWith =
+    (settings: object) =>
+    ({ host, port }: Endpoint): Route => {
+      const secure = tls && { servername: isIP(host) ? undefined : host, ...tls, tls: true };
+      return nodeRedisRoute(template, { ...settings, socket: { ...secure, host, port } });
+    };
+  const primary = routeWith(login);
+  if (!kind) return () => loneTopology(primary(first), '');
+  const witness = kind === 'sentinel' ? routeWith(sentinelLogin) : primary;
+  const routes = { seeds: seeds.map(witness), witness, primary };
+  return (graceMs) =>
+    kind === 'sentinel'
+      ? new WatchedTopology(kind, '', graceMs, () => ({ council: sentinelCouncil(name), routes }))
+      : new WatchedTopology('cluster', '', graceMs, () => ({ council: clusterCouncil, routes }));
 }

@@ -5,6 +5,7 @@ export interface NodeRedisOptions {
   readonly socket?: { readonly host?: string; readonly port?: number; readonly path?: string; readonly tls?: boolean };
   readonly keyPrefix?: string | Buffer;
   readonly password?: string;
+  readonly [other: string]: unknown;
 }
 
 /** What is used of a node-redis client of one server, in versions 5 and 6. */

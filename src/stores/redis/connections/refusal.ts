@@ -1,7 +1,8 @@
 import { StoreUnavailableError } from '../../../errors.ts';
 
 const REFUSED_LOGIN = /^(NOAUTH|WRONGPASS|DENIED|ERR (AUTH|Client sent AUTH|invalid password))/;
-const REFUSED_SETUP = /^(NOPERM|ERR (DB index|SELECT is not|unknown (sub)?command|This instance has cluster))/i;
+const REFUSED_SETUP =
+  /^(NOPERM|ERR (DB index|SELECT is not|unknown (sub)?command|This instance has cluster|No such master))/i;
 const REFUSED_TLS = /CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$|^ERR_SSL_.*(UNKNOWN_CA|WRONG_VERSION)|^ERR_OSSL_/;
 
 /** A driver's error is never the cause: it can list the arguments of AUTH, and so can the end of Redis's own text. */
@@ -22,6 +23,10 @@ export function connectionError(label: string, error: Error): Error {
   }
   if (REFUSED_LOGIN.test(error.message) || REFUSED_SETUP.test(error.message)) return refusal(label, error);
   return 'command' in error ? new Error(error.message) : error;
+}
+
+export function isRefusal(error: Error): boolean {
+  return error instanceof StoreUnavailableError;
 }
 
 export function clientEnded(): StoreUnavailableError {

@@ -1,6 +1,6 @@
-import { StoreUnavailableError } from '../../../errors.ts';
 import type { Subscriber } from '../topology.ts';
 import { Connection, REDIAL_MS } from './connection.ts';
+import { isRefusal } from './refusal.ts';
 import type { Route } from './wire.ts';
 
 /** A subscriber sends nothing by itself, so only a ping can show that its connection has gone silent. */
@@ -51,7 +51,7 @@ export class Subscription {
   #retry(error: Error): void {
     if (this.#closed) return;
     clearTimeout(this.#timer);
-    const refused = error instanceof StoreUnavailableError && !this.#route.ended?.();
+    const refused = isRefusal(error) && !this.#route.ended?.();
     const delayMs = refused ? REFUSED_RETRY_MS : Math.min(this.#failures++ * (REDIAL_MS + 5), LONGEST_RETRY_MS);
     this.#timer = setTimeout(() => this.#open(), delayMs).unref();
     this.#subscriber.down(refused ? error : undefined);

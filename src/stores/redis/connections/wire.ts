@@ -28,6 +28,14 @@ export function labelOf({ host, port }: Endpoint): string {
   return `${host}:${port}`;
 }
 
+/** The user's table of announced addresses: ioredis's `natMap`, or node-redis's `nodeAddressMap`. */
+export type AddressMap = Readonly<Record<string, Endpoint>> | ((label: string) => Endpoint | null | undefined);
+
+export function mapped(endpoint: Endpoint, map: AddressMap | null | undefined): Endpoint {
+  const label = labelOf(endpoint);
+  return (typeof map === 'function' ? map(label) : map?.[label]) ?? { host: endpoint.host, port: endpoint.port };
+}
+
 /** The ways to the servers of a Sentinel group or a Cluster. Endpoints are as the servers announce them. */
 export interface Routes {
   /** The Sentinels or Cluster nodes to ask first. */

@@ -1,0 +1,44 @@
+export const SLOTS = 16_384;
+
+/** One byte of CRC-16/XMODEM, the checksum by which a Cluster places keys. */
+function mix(crc: number, byte: number): number {
+  let x = (crc >> 8) ^ byte;
+  x ^= x >> 4;
+  return ((crc << 8) ^ (x << 12) ^ (x << 5) ^ x) & 0xffff;
+}
+
+function checksum(text: string): number {
+  let crc = 0;
+  for (let i = 0; i < text.length; i++) {
+    const unit = text.charCodeAt(i);
+    if (unit > 127) return Buffer.from(text).reduce(mix, 0);
+    crc = mix(crc, unit);
+  }
+  return crc;
+}
+
+/** If there is text between the first `{` and the next `}`, only that counts. */
+export function slotOf(key: string): number {
+  const open = key.indexOf('{');
+  const close = open < 0 ? -1 : key.indexOf('}', open);
+  return checksum(close > open + 1 ? key.slice(open + 1, close) : key) % SLOTS;
+}
+
+const LETTERS = 26;
+const A = 97;
+const tags: string[] = [];
+let tried = 0;
+
+/**
+ * The alphabetically first tag of four small letters that maps to the slot. Stored keys contain it, so every process
+ * and every version must choose the same one.
+ */
+export function tagOfSlot(slot: number): string {
+  while (tags[slot] === undefined) {
+    const letter = (place: number): number => A + (Math.floor(tried / place) % LETTERS);
+    const codes = [letter(LETTERS ** 3), letter(LETTERS ** 2), letter(LETTERS), letter(1)];
+    tags[codes.reduce(mix, 0) % SLOTS] ??= `{${String.fromCharCode(...codes)}}`;
+    tried++;
+  }
+  return tags[slot];
+}
