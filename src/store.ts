@@ -84,7 +84,7 @@ export interface StoreLink {
  * methods never throw, and may call the link again before they return.
  */
 export interface StoreContext {
-  /** Random and URL-safe. Each nonce of this instance is this, a dot, and a decimal number. */
+  /** Random hex digits. Each nonce of this instance is this, a dot, and a decimal number. */
   readonly instance: string;
   readonly owner: string;
   /** The instance's default lease. */

@@ -69,7 +69,7 @@ export interface Lock extends AsyncDisposable {
   readonly remainingMs: number;
   /** Throws `LockLostError` unless the lock is held. */
   assertHeld(): void;
-  /** Makes the lease last at least `ttlMs` from now. Rejects with `LockLostError` if it is too late. */
+  /** Makes the lease last at least `ttlMs` from now, and after each later renewal. Rejects with `LockLostError` if it is too late. */
   extend(ttlMs: number): Promise<void>;
   /** Resolves to whether the lock was still held. Never rejects. */
   release(): Promise<boolean>;

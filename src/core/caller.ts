@@ -6,10 +6,7 @@ import type { Line } from './line.ts';
 import type { Party } from './party.ts';
 import type { Terms } from './terms.ts';
 import { explainTimeout } from './timeout.ts';
-import type { Timed } from './timers.ts';
-
-/** A timer this late means that the process stalled, and replies may be waiting unread. */
-const STALL_MS = 50;
+import { STALL_MS, type Timed } from './timers.ts';
 
 /** One call that waits for a name. It ends in a grant, a refusal, a cancellation, a timeout or an outage. */
 export class Caller implements Timed, Linked<Caller> {

@@ -8,6 +8,7 @@ import type { Hold } from './hold.ts';
 import type { Lease } from './lease.ts';
 import { Line } from './line.ts';
 import { RELEASE_PATIENCE_MS } from './release.ts';
+import { Roster } from './roster.ts';
 import type { Terms } from './terms.ts';
 import { type Timed, Timers } from './timers.ts';
 
@@ -26,10 +27,9 @@ export class Engine implements Source {
   readonly timers = new Timers();
   readonly lines = new Map<string, Line>();
   /** By the number in their nonce. */
-  readonly leases = new Map<number, Lease>();
+  readonly leases = new Roster<Lease>();
   /** Steps outside any lease that still await the store. */
   readonly errands = new Set<Cancellable>();
-  serial = 0;
   /** Releases that somebody still waits for. */
   releasing = 0;
   roundTripMs = 0;
@@ -50,7 +50,7 @@ export class Engine implements Source {
       revoked: (nonce) => this.leaseOf(nonce)?.lose('revoked'),
       wake: (nonce) => this.leaseOf(nonce)?.wake(0),
       wakeAll: () => {
-        for (const lease of [...this.leases.values()]) lease.wake(0);
+        for (const lease of this.leases.toArray()) lease.wake(0);
       },
       warn: (code, message) => this.events.warn(code, message),
     });
@@ -86,12 +86,12 @@ export class Engine implements Source {
     this.closing = true;
     const error = new LocksClosedError();
     for (const line of [...this.lines.values()]) line.open?.fail(error);
-    for (const lease of [...this.leases.values()].reverse()) lease.party.fail(error);
+    for (const lease of this.leases.toArray().reverse()) lease.party.fail(error);
 
     await this.idle(timeoutMs);
-    for (const lease of [...this.leases.values()]) lease.lose('closed');
+    for (const lease of this.leases.toArray()) lease.lose('closed');
     await this.idle(RELEASE_PATIENCE_MS);
-    this.leases.clear();
+    for (const lease of this.leases.toArray()) this.leases.delete(lease);
     this.closed = true;
     await this.idle(RELEASE_PATIENCE_MS);
 

@@ -2,7 +2,7 @@ import type { Step } from '../store.ts';
 import { unwatch, watch } from './cancellation.ts';
 import type { Engine } from './engine.ts';
 import { backoffMs, isFinal, unavailable } from './failure.ts';
-import type { Timed } from './timers.ts';
+import { STALL_MS, type Timed } from './timers.ts';
 
 /** Runs a step that is no part of a lease, again and again until the store answers or `limitMs` have passed. */
 export function errand<T>(
@@ -13,14 +13,21 @@ export function errand<T>(
 ): Promise<T> {
   return new Promise<T>((resolve, reject) => {
     signal?.throwIfAborted();
-    const endAt = performance.now() + limitMs;
+    let endAt = performance.now() + limitMs;
     let failures = 0;
     let cause: unknown;
 
     const task: Timed & { fail(reason: unknown): void } = {
       at: 0,
       slot: -1,
-      fire: (now) => (now < endAt ? void attempt() : task.fail(unavailable(limitMs, cause))),
+      fire(now) {
+        if (now < endAt) void attempt();
+        else if (now - endAt < STALL_MS || cause !== undefined) task.fail(unavailable(limitMs, cause));
+        else {
+          endAt = now + STALL_MS;
+          engine.timers.set(task, endAt);
+        }
+      },
       fail(reason) {
         finish();
         reject(reason);

@@ -117,8 +117,7 @@ export class Hold implements GrantedLock {
     // A listener that was told of a loss just now may have released.
     if (this.#ending !== undefined) return this.#ending;
     this.#finish(now);
-    const outcome = lease.party.endTurn(lease, now);
-    this.#ending = typeof outcome === 'boolean' ? this.#ended(outcome) : outcome.then((held) => this.#ended(held));
+    this.#ending = lease.party.endTurn(lease, now);
     return this.#ending;
   }
 
@@ -152,10 +151,5 @@ export class Hold implements GrantedLock {
     if (this.#since < 0 || engine.events.listeners.released.length === 0) return;
     const heldMs = now - this.#since;
     engine.events.emit('released', { name: this.name, lock: this, mode: modeOf(this.#terms), heldMs });
-  }
-
-  #ended(storeHadIt: boolean): boolean {
-    if (!storeHadIt) this.lose('removed', undefined);
-    return !this.#loss;
   }
 }

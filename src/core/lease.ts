@@ -38,6 +38,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
 
   readonly engine: Engine;
   readonly party: Party;
+  readonly serial: number;
   /** The turn that is running. */
   hold: Hold | undefined = undefined;
   turnsTaken = 0;
@@ -52,7 +53,6 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   previous: Lease | undefined = undefined;
   next: Lease | undefined = undefined;
 
-  private readonly serial: number;
   private askAt = 0;
   private intervalMs: number;
   /** Whether the store has said that it has the claim. */
@@ -68,7 +68,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
     const { terms, line } = party;
     const engine = line.engine;
     this.name = line.name;
-    this.serial = ++engine.serial;
+    this.serial = engine.leases.nextSerial();
     this.nonce = engine.noncePrefix + this.serial;
     this.id = terms.id;
     this.meta = terms.meta;
@@ -83,7 +83,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
     this.party = party;
     this.intervalMs = Math.floor(Math.min(this.queueMs / 3, LONGEST_CHECK_IN_MS));
     this.longEnough = terms.renew && this.ttlMs === this.queueMs;
-    engine.leases.set(this.serial, this);
+    engine.leases.add(this);
   }
 
   get fixed(): boolean {
@@ -129,8 +129,10 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   async extend(ttlMs: number): Promise<void> {
     const sentAt = performance.now();
     if (!this.check(sentAt)) return;
-    this.ttlMs = ttlMs;
-    this.answered(await this.engine.link.renew(this, true), sentAt, ttlMs, performance.now());
+    // Never less than the holder already counts on: a store that has forgotten the claim puts it back for this long.
+    const spanMs = Math.max(ttlMs, this.renewing ? this.ttlMs : Math.ceil(this.expiry - sentAt));
+    this.ttlMs = spanMs;
+    this.answered(await this.engine.link.renew(this, true), sentAt, spanMs, performance.now());
   }
 
   limitHold(stopAt: number): void {
@@ -143,7 +145,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
     if (this.over) return;
     const hold = this.hold;
     if (!hold) {
-      void this.end(this.token || this.confirmed ? 0 : backoffMs(1));
+      void this.end(performance.now(), this.token || this.confirmed ? 0 : backoffMs(1));
       return;
     }
     this.over = true;
@@ -155,10 +157,10 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   }
 
   /** Takes the claim out of the store, and lets the party go on without it. */
-  end(delayMs = 0): Step<boolean> {
+  end(now: number, delayMs = 0): Step<boolean> {
     const live = !this.over;
     this.over = true;
-    const outcome = this.expiry === 0 || release(this.engine, this, this.deadline);
+    const outcome = this.expiry === 0 || release(this, now);
     this.forget();
     if (live) this.party.retire(this, delayMs);
     return outcome;
@@ -174,7 +176,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
 
   private forget(): void {
     this.engine.timers.clear(this);
-    this.engine.leases.delete(this.serial);
+    this.engine.leases.delete(this);
     this.engine.checkIdle();
   }
 
@@ -219,7 +221,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
     const { state } = answer;
     if (!this.check(now)) {
       // A slow first request may have reached the store after the release that was meant to undo it.
-      if (!this.confirmed && (state === 'held' || state === 'waiting')) void release(this.engine, this, 0);
+      if (!this.confirmed && (state === 'held' || state === 'waiting')) void release(this, now);
       return;
     }
     this.failures = 0;
@@ -256,7 +258,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   private paused(answer: Answer & { state: 'paused' }, now: number): void {
     if (this.hold) this.plan(now + Math.max(Math.min(answer.retryMs, this.intervalMs / 3), 1));
     else if (this.party.terms.waitMs === 0) this.party.callers.first?.giveUp(now, 0);
-    else void this.end(Math.max(answer.retryMs, 1));
+    else void this.end(now, Math.max(answer.retryMs, 1));
   }
 
   /** The store kept nothing of a claim that would not queue, so there is nothing to release. */

@@ -50,7 +50,7 @@ export class Party {
   /** Passes the claim to the next caller, or back to the store. */
   endTurn(lease: Lease, now: number): Step<boolean> {
     const reusable = !lease.over && lease.turnsTaken < lease.turns && lease.ttlMs === this.terms.ttlMs;
-    if (!reusable || this.callers.size === 0) return lease.end();
+    if (!reusable || this.callers.size === 0) return lease.end(now);
     lease.hold = undefined;
     this.running--;
     lease.offer(now);
@@ -79,7 +79,8 @@ export class Party {
   }
 
   private withdraw(): void {
+    const now = performance.now();
     // Last first, so that withdrawing one claim does not get the next one granted.
-    for (const lease of this.leases.toArray().reverse()) if (!lease.hold && !lease.over) void lease.end();
+    for (const lease of this.leases.toArray().reverse()) if (!lease.hold && !lease.over) void lease.end(now);
   }
 }

@@ -1,6 +1,6 @@
-import type { Claim, Step } from '../store.ts';
-import type { Engine } from './engine.ts';
+import type { Step } from '../store.ts';
 import { backoffMs, isFinal } from './failure.ts';
+import type { Lease } from './lease.ts';
 import type { Timed } from './timers.ts';
 
 /** How long a caller waits for a release to be confirmed. */
@@ -8,74 +8,82 @@ export const RELEASE_PATIENCE_MS = 1000;
 /** A release that keeps failing is repeated in the background until the claim has lapsed, or for this long. */
 const LONGEST_RETRY_MS = 60_000;
 
-/**
- * Takes a claim out of the store. Gives false only on proof that the claim was lost while the holder relied on it: the
- * first attempt did not find it, and said so before `deadline`. A repeat may find nothing because the first got through.
- */
-export function release(engine: Engine, claim: Claim, deadline: number): Step<boolean> {
-  if (engine.closed) return true;
-  let first: Step<boolean>;
+/** Takes a claim out of the store. Gives whether its holder, if it has one, still had the lock. */
+export function release(lease: Lease, now: number): Step<boolean> {
+  const first = lease.engine.closed || attempt(lease);
+  if (typeof first === 'boolean') return outcome(lease, first);
+  return new Promise((resolve) => new Release(lease, now, resolve).await(first));
+}
+
+function attempt(lease: Lease): Step<boolean> {
   try {
-    first = engine.link.release(claim);
+    return lease.engine.link.release(lease);
   } catch (error) {
-    first = Promise.reject(error);
+    return Promise.reject(error);
   }
-  if (typeof first === 'boolean') return first;
-  return new Promise((resolve) => new Release(engine, claim, deadline, resolve).await(first));
+}
+
+function outcome({ hold }: Lease, storeHadIt: boolean): boolean {
+  if (!storeHadIt) hold?.lose('removed', undefined);
+  return !hold?.loss;
 }
 
 class Release implements Timed {
   at = 0;
   slot = -1;
-  private readonly engine: Engine;
-  private readonly claim: Claim;
-  private readonly deadline: number;
-  private readonly startedAt = performance.now();
+  private readonly lease: Lease;
+  private readonly startedAt: number;
   private resolve: ((held: boolean) => void) | undefined;
   private failures = 0;
   private inFlight = true;
 
-  constructor(engine: Engine, claim: Claim, deadline: number, resolve: (held: boolean) => void) {
-    this.engine = engine;
-    this.claim = claim;
-    this.deadline = deadline;
+  constructor(lease: Lease, now: number, resolve: (held: boolean) => void) {
+    this.lease = lease;
+    this.startedAt = now;
     this.resolve = resolve;
-    engine.releasing++;
-    engine.timers.set(this, this.startedAt + RELEASE_PATIENCE_MS);
+    lease.engine.releasing++;
+    lease.engine.timers.set(this, now + RELEASE_PATIENCE_MS);
   }
 
-  await(attempt: Promise<boolean>): void {
-    attempt.then(
-      (held) => this.end(held || this.failures > 0 || performance.now() >= this.deadline),
+  /**
+   * Only a first attempt that does not find the claim, and says so before the deadline, proves that it was lost while
+   * the holder relied on it. A repeat may find nothing because the first got through.
+   */
+  await(reply: Promise<boolean>): void {
+    reply.then(
+      (held) => this.end(held || this.failures > 0 || performance.now() >= this.lease.deadline),
       (error) => this.failed(error),
     );
   }
 
   fire(now: number): void {
+    const { engine } = this.lease;
     if (now >= this.startedAt + RELEASE_PATIENCE_MS) this.answer(true);
-    else this.engine.timers.set(this, this.startedAt + RELEASE_PATIENCE_MS);
-    if (this.inFlight || this.engine.closed) return;
+    else engine.timers.set(this, this.startedAt + RELEASE_PATIENCE_MS);
+    if (this.inFlight || engine.closed) return;
     this.inFlight = true;
-    this.await((async () => this.engine.link.release(this.claim))());
+    this.await(Promise.resolve(attempt(this.lease)));
   }
 
   private failed(error: unknown): void {
     const now = performance.now();
+    const { engine, ttlMs } = this.lease;
     this.inFlight = false;
-    if (isFinal(error) || now > this.startedAt + Math.min(this.claim.ttlMs, LONGEST_RETRY_MS)) this.end(true);
-    else this.engine.timers.set(this, Math.min(now + backoffMs(++this.failures), this.slot < 0 ? Infinity : this.at));
+    if (isFinal(error) || now > this.startedAt + Math.min(ttlMs, LONGEST_RETRY_MS)) this.end(true);
+    else engine.timers.set(this, Math.min(now + backoffMs(++this.failures), this.slot < 0 ? Infinity : this.at));
   }
 
-  private end(held: boolean): void {
-    this.engine.timers.clear(this);
-    this.answer(held);
+  private end(storeHadIt: boolean): void {
+    this.lease.engine.timers.clear(this);
+    this.answer(storeHadIt);
   }
 
-  private answer(held: boolean): void {
+  private answer(storeHadIt: boolean): void {
     if (!this.resolve) return;
-    this.resolve(held);
+    const { engine } = this.lease;
+    this.resolve(outcome(this.lease, storeHadIt));
     this.resolve = undefined;
-    this.engine.releasing--;
-    this.engine.checkIdle();
+    engine.releasing--;
+    engine.checkIdle();
   }
 }

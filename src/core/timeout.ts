@@ -2,7 +2,7 @@ import { LockTimeoutError } from '../errors.ts';
 import type { StoredClaim } from '../store.ts';
 import type { Engine } from './engine.ts';
 import { errand } from './errand.ts';
-import { unavailable } from './failure.ts';
+import { isOutage, unavailable } from './failure.ts';
 import type { Line } from './line.ts';
 import { claimInfo } from './state.ts';
 
@@ -22,7 +22,10 @@ export async function explainTimeout(line: Line, waitedMs: number, silentMs: num
   line.probe ??= errand(engine, () => engine.link.inspect(name, HOLDERS_SHOWN), patienceMs).finally(() => {
     line.probe = undefined;
   });
-  const holders = (await line.probe).holders.slice(0, HOLDERS_SHOWN);
+  const queue = await line.probe.catch((error: Error) => {
+    throw isOutage(error) ? unavailable(waitedMs, error.cause) : error;
+  });
+  const holders = queue.holders.slice(0, HOLDERS_SHOWN);
   if (holders.length === 0 && !line.answered) throw unavailable(waitedMs, undefined);
 
   const who = holders.map((holder) => describe(engine, holder)).join('; ') || 'others until just now';

@@ -5,6 +5,8 @@ export interface Timed {
   fire(now: number): void;
 }
 
+/** A timer this late means that the process stalled, and replies may be waiting unread. */
+export const STALL_MS = 50;
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** One timer for every deadline of an instance, over a binary heap. It keeps the process alive while any is set. */

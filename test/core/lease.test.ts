@@ -118,6 +118,14 @@ test('a fixed expiry counts from the grant, however long the wait was', async ()
   expect(await rival.tryAcquire('a')).not.toBeNull();
 });
 
+test('a short extension does not shorten the lease that a store would put back', async () => {
+  const { locks, claims } = scripted();
+  await (await locks.acquire('a')).extend(100);
+  await (await locks.acquire('b', { renew: false })).extend(100);
+  for (const claim of claims('renew')) expect(claim.ttlMs).toBeGreaterThanOrEqual(claim.expiry - performance.now());
+  expect(claims('renew')).toHaveLength(2);
+});
+
 test('a dead waiter that asked for a long lease blocks the queue for one default ttl only', async () => {
   const { locks, rival, script } = scripted();
   const first = await rival.acquire('a');

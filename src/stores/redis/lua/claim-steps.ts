@@ -105,6 +105,8 @@ local function resume(lock, nonce, ttlMs, details)
   if not detached or not detached.detached or detached.revoked then return ${Code.gone} end
   removeHolder(lock, detached)
   local claim = claimOf(nonce, details)
+  -- A stale copy of the data can bring back a detached claim that has been resumed already.
+  if not admits(lock, claim) then return ${Code.gone} end
   claim.expiresAt = now + ttlMs
   grant(lock, claim)
   return claim.token

@@ -27,9 +27,9 @@ local function step(op, tag, name, nonce, ttl, details)
 end
 
 paused()
-for i = done + 1, count do
-  local at = (i - 1) * ${STRIDE} + 1
-  answers[i] = i > done + 1 and plain(at) or step(unpack(steps, at, at + ${STRIDE - 1}))
+while place <= count do
+  answers[place] = step(unpack(steps, (place - 1) * ${STRIDE} + 1, place * ${STRIDE}))
+  place = plain(place + 1)
 end
 for _, lock in pairs(opened) do
   admit(lock)

@@ -7,41 +7,63 @@ import { STRIDE } from './batch.ts';
  * script is even defined.
  */
 export const PLAIN = `
-local opened = {}
+local count, opened = #steps / ${STRIDE}, {}
 
 -- One call shows that no name of the batch has a queue. A Cluster takes only one slot's keys in a call.
 local quiet = false
-if homeTag == '' and #steps > ${STRIDE} then
+if homeTag == '' and count > 1 then
   local queues, start = {}, helper .. 'w'
-  for i = 1, #steps / ${STRIDE} do queues[i] = start .. steps[i * ${STRIDE} - 3] end
+  for i = 1, count do queues[i] = start .. steps[i * ${STRIDE} - 3] end
   quiet = call('EXISTS', unpack(queues)) == 0
 end
 
-local function plain(at)
-  local op, tag, name, nonce = steps[at], steps[at + 1], steps[at + 2], steps[at + 3]
-  if op > ${Op.releasePlain} or opened[name] then return nil end
-  if not quiet and redis.pcall('EXISTS', helper .. tag .. 'w' .. name) ~= 0 then return nil end
-  local key = prefix .. name
-  if op == ${Op.releasePlain} then
-    local value = redis.pcall('GET', key)
-    if type(value) ~= 'string' or string.find(value, nonce, 1, true) ~= 1 or string.byte(value, #nonce + 1) ~= 46 then
-      return nil
+-- Answers steps from the given one for as long as they are plain, and returns the first that is not.
+local function plain(first)
+  local find, byte = string.find, string.byte
+  local token, tokenTag, ending, values, freed
+  local i = first
+  while i <= count do
+    local at = (i - 1) * ${STRIDE}
+    local op, tag, name, nonce = steps[at + 1], steps[at + 2], steps[at + 3], steps[at + 4]
+    if op > ${Op.releasePlain} or opened[name] then break end
+    if not quiet and redis.pcall('EXISTS', helper .. tag .. 'w' .. name) ~= 0 then break end
+
+    if op == ${Op.releasePlain} then
+      if not values then
+        -- A run of releases is read in one call, and deleted in another.
+        freed = { prefix .. name, first = i }
+        for later = i + 1, quiet and count or 0 do
+          if steps[later * ${STRIDE} - 5] ~= op then break end
+          freed[later - i + 1] = prefix .. steps[later * ${STRIDE} - 3]
+        end
+        values = call('MGET', unpack(freed))
+      end
+      local nth = i - freed.first + 1
+      local value = values[nth]
+      if not value or find(value, nonce, 1, true) ~= 1 or byte(value, #nonce + 1) ~= 46 then break end
+      answers[i] = ${Code.yes}
+      if nth == #values then
+        call('DEL', unpack(freed))
+        values = nil
+      end
+    else
+      -- Tokens only have to rise for each name, so the names of a slot start from the same one.
+      if tag ~= tokenTag then
+        if paused() then break end
+        local reserved = reserve(tag, 1)
+        if reserved ~= token then token, ending = reserved, format('.%d@%s', reserved, owner) end
+        tokenTag = tag
+      end
+      if steps[at + 6] ~= 0 then reserve(tag, 0, token + steps[at + 6].turns) end
+      if not call('SET', prefix .. name, nonce .. ending, 'NX', 'PX', steps[at + 5]) then break end
+      answers[i] = token
     end
-    call('DEL', key)
-    return ${Code.yes}
+    i = i + 1
   end
-  if paused() then return nil end
-  local details = steps[at + 5]
-  local token = reserve(tag, details == 0 and 1 or details.turns)
-  return call('SET', key, format('%s.%d@%s', nonce, token, owner), 'NX', 'PX', steps[at + 4]) and token or nil
+  if values and i > freed.first then call('DEL', unpack(freed, 1, i - freed.first)) end
+  return i
 end
 
-local done, count = 0, #steps / ${STRIDE}
-while done < count do
-  local answer = plain(done * ${STRIDE} + 1)
-  if not answer then break end
-  done = done + 1
-  answers[done] = answer
-end
-if done == count then return reply() end
+local place = plain(1)
+if place > count then return reply() end
 `;

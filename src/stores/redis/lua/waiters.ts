@@ -34,7 +34,7 @@ end
 
 -- Grants to waiters from the front while the rule allows. Returns whether nobody is left waiting or in the way.
 local function admit(lock)
-  while not (lock.sole or lock.foreign or paused()) do
+  while not (lock.sole or paused()) do
     local front = call('ZRANGE', keyOf(lock, 'w'), '0', '1')
     if not front[1] then return true end
     if budget <= 0 then
