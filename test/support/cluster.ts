@@ -1,4 +1,4 @@
-import { createClient, RESP_TYPES } from '@redis/client';
+import { RedisClient, RESP_TYPES } from '@redis/client';
 import { startProxy } from './proxy.ts';
 import { type Redis, startRedis } from './redis.ts';
 import { REPLICATION_CONFIG, shutOut, untilFollowing } from './replication.ts';
@@ -142,7 +142,7 @@ export async function startCluster({ password = undefined } = {}) {
 
 /** Keys are read as bytes, since helper keys are not text. */
 async function migrateKeys(slot: number, from: Redis, to: Redis, password?: string): Promise<void> {
-  const client = await createClient({ url: from.url, RESP: 2 }).connect();
+  const client = await new RedisClient({ url: from.url, RESP: 2 }).connect();
   const login = password ? ['AUTH', password] : [];
   try {
     for (;;) {

@@ -67,8 +67,9 @@ export async function topologyAt(address: Address, options: AddressOptions): Pro
     password: sentinelOption(address, options, 'sentinelPassword'),
   };
 
-  const { createClient } = await loadDriver('@redis/client', () => import('@redis/client'));
-  const template = createClient({ RESP: 2 }) as unknown as NodeRedis;
+  const { RedisClient } = await loadDriver('@redis/client', () => import('@redis/client'));
+  // Not `createClient`, which spends tens of milliseconds on making a method for each command.
+  const template = new RedisClient({ RESP: 2 }) as unknown as NodeRedis;
   const routeWith =
     (settings: object) =>
     ({ host, port }: Endpoint): Route => {
