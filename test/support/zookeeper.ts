@@ -61,6 +61,7 @@ async function start(settings: ZooKeeperSettings, member?: { id: number; config:
     clientPort: port,
     clientPortAddress: '127.0.0.1',
     maxClientCnxns: 0,
+    clientPortListenBacklog: 1_024,
     'admin.enableServer': false,
     '4lw.commands.whitelist': '*',
     ...member?.config,
