@@ -194,6 +194,8 @@ export class Connection {
         send: () => {
           if (!this.isWaiting) this.heardAt = performance.now();
           this.sent.push(request);
+          // The driver would count on past 32 bits, and then throw.
+          this.client.connectionManager.xid %= 2 ** 30;
           send(reply);
         },
       };

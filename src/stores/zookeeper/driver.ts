@@ -41,6 +41,8 @@ export interface Client {
   /** Not public, but the only way to the socket. The peer dependency is pinned for this reason. */
   connectionManager: {
     socket: import('node:net').Socket;
+    /** The number of the next request. */
+    xid: number;
     connect(): void;
     findNextServer(use: (server: { host: string; port: number }) => void): void;
     onSocketData(data: Buffer): void;

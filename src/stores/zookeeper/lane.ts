@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { StoreUnavailableError } from '../../errors.ts';
 import type { Claim, StoreContext } from '../../store.ts';
 import { Batcher } from './batcher.ts';
+import { Deferred } from './deferred.ts';
 import type { Watcher } from './driver.ts';
 import type { Entry } from './entry.ts';
 import { tagOf } from './layout.ts';
@@ -40,7 +41,7 @@ export class Lane implements SessionUser {
   private readonly stalledLines = new Set<Line>();
   private readonly unpublished = new Set<Entry>();
   private publishTimer: NodeJS.Timeout | undefined = undefined;
-  private onDrained: (() => void) | undefined = undefined;
+  private emptied: Deferred | undefined = undefined;
   private pathBytes = 0;
   private warned = false;
 
@@ -104,16 +105,14 @@ export class Lane implements SessionUser {
   retire(line: Line): void {
     if (this.lines.get(line.path) === line) this.lines.delete(line.path);
     this.stalledLines.delete(line);
-    if (this.lines.size === 0) this.onDrained?.();
+    if (this.lines.size === 0) this.emptied?.resolve();
   }
 
   /** Resolves once no line is left, or after `waitMs`. */
   async drained(waitMs: number): Promise<void> {
     if (this.lines.size === 0) return;
-    await new Promise<void>((resolve) => {
-      const timer = setTimeout(resolve, waitMs);
-      this.onDrained = () => resolve(clearTimeout(timer));
-    });
+    this.emptied = new Deferred();
+    await this.emptied.within(waitMs);
   }
 
   /** The line is started again at each heartbeat, so that a claim's deletion is tried until it is confirmed. */

@@ -7,6 +7,8 @@ import type { Settings } from './settings.ts';
 /** A server takes 60 connections from one address by default. */
 export const MOST_LANES = 32;
 
+/** A session timeout is a signed 32-bit number. */
+const LONGEST_SESSION_MS = 2 ** 31 - 1;
 const CLOSE_MS = 450;
 
 /**
@@ -24,7 +26,7 @@ export class Lanes {
   constructor(settings: Settings, context: StoreContext) {
     this.settings = settings;
     this.context = context;
-    this.first = new Lane(settings, context, Math.floor(context.ttlMs), this.entries);
+    this.first = new Lane(settings, context, Math.min(Math.floor(context.ttlMs), LONGEST_SESSION_MS), this.entries);
     this.all = [this.first];
   }
 

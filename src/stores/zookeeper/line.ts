@@ -1,24 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { admits } from '../../rule.ts';
 import { type Blocker, blockerOf } from './blocker.ts';
+import { Deferred } from './deferred.ts';
 import type { Entry } from './entry.ts';
 import type { Lane } from './lane.ts';
 import { type ClaimData, decodeData, type Place, queueOf, tagIn } from './layout.ts';
 import { LineWriter } from './line-writer.ts';
 import { removeIfIdle } from './sweep.ts';
-
-interface Round {
-  readonly done: Promise<void>;
-  resolve(): void;
-  reject(error: unknown): void;
-}
-
-function newRound(): Round {
-  const round = {} as { -readonly [K in keyof Round]: Round[K] };
-  round.done = new Promise((resolve, reject) => Object.assign(round, { resolve, reject }));
-  round.done.catch(() => {});
-  return round;
-}
 
 /**
  * One session's claims on one name. It works in rounds, one at a time: write, read, grant, watch. So what it reads
@@ -42,7 +30,7 @@ export class Line {
   /** Entries whose own nodes are to be read and watched, to learn of a revocation or deletion. */
   private unchecked: Set<Entry> | undefined = undefined;
   private watched: { path: string; kind: Blocker['kind'] } | undefined = undefined;
-  private nextRound: Round | undefined = undefined;
+  private nextRound: Deferred | undefined = undefined;
   private running = false;
 
   constructor(lane: Lane, path: string) {
@@ -56,7 +44,7 @@ export class Line {
 
   /** Resolves after a whole round that starts after this call. */
   round(): Promise<void> {
-    this.nextRound ??= newRound();
+    this.nextRound ??= new Deferred();
     const { done } = this.nextRound;
     this.start();
     return done;
@@ -148,7 +136,7 @@ export class Line {
   }
 
   private async run(): Promise<void> {
-    let round: Round | undefined;
+    let round: Deferred | undefined;
     try {
       while (this.nextRound || this.hasWork) {
         round = this.nextRound;

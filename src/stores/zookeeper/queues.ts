@@ -2,6 +2,7 @@
 import { countHolders } from '../../rule.ts';
 import type { StoredClaim, StoredQueue } from '../../store.ts';
 import type { Node } from './connection.ts';
+import { Deferred } from './deferred.ts';
 import { BAD_VERSION, NO_NODE, remove, setData, timeOf } from './driver.ts';
 import { type ClaimData, decodeData, encodeData, type Place, pathOf, queueOf, tagIn, tagOf } from './layout.ts';
 import type { Session } from './session.ts';
@@ -29,15 +30,10 @@ function storedClaim({ node: child, tag, weight, limit }: Place, node: Node): St
 
 /** Reads a holder's node once it has been written to. Undefined if it has gone. */
 async function readPublished(session: Session, path: string): Promise<Node | undefined> {
-  let changed = (): void => {};
-  const change = new Promise<void>((resolve) => {
-    changed = resolve;
-  });
-  const node = await session.data(path, () => changed());
+  const change = new Deferred();
+  const node = await session.data(path, () => change.resolve());
   if (node?.stat.version !== 0) return node;
-  const timer = setTimeout(changed, TOKEN_WAIT_MS).unref();
-  await change;
-  clearTimeout(timer);
+  await change.within(TOKEN_WAIT_MS);
   // It did hold the name when the queue was read.
   return (await session.data(path)) ?? node;
 }

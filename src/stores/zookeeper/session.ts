@@ -36,7 +36,7 @@ export interface Committed {
   readonly now: number;
 }
 
-const BEATS_A_TIMEOUT = 10;
+const LONGEST_BEAT_MS = 10_000;
 const ignore = (): void => {};
 
 /** Keeps a session alive across connections, and starts another when it expires. Connects at its first use. */
@@ -151,7 +151,7 @@ export class Session {
 
   /** How long a server may keep us waiting before we try another. */
   private get patienceMs(): number {
-    return Math.max(this.timeoutMs / 5, 400) * Math.min(1 + this.failures, 5);
+    return Math.min(Math.max(this.timeoutMs / 5, 400), 5_000) * Math.min(1 + this.failures, 5);
   }
 
   private connect(): Promise<Connection> {
@@ -196,16 +196,19 @@ export class Session {
     this.timeoutMs = timeoutMs;
     this.trust.connected(sentAt, timeoutMs);
     this.live = connection;
-    connection.ended.then(() => {
-      this.live = undefined;
-      this.failures++;
-      this.connect().catch(ignore);
-    });
+    connection.ended.then(() => this.reconnect());
     clearInterval(this.timer);
-    this.timer = setInterval(() => this.beat(), timeoutMs / BEATS_A_TIMEOUT).unref();
+    this.timer = setInterval(() => this.beat(), Math.min(timeoutMs / 10, LONGEST_BEAT_MS)).unref();
     this.user.connected();
     this.heartbeat(connection);
     return connection;
+  }
+
+  /** Does not wait to be needed: there may be claims to delete. */
+  private async reconnect(): Promise<void> {
+    this.live = undefined;
+    this.failures++;
+    while (!this.live && !this.closing.signal.aborted) await this.connect().catch(ignore);
   }
 
   private silence(): Error {
@@ -216,8 +219,8 @@ export class Session {
     // If it was this process that stalled, the replies are read first.
     await nextTurn();
     const { live } = this;
-    if (!live) this.connect().catch(ignore);
-    else if (live.isWaiting && performance.now() - live.heardAt > this.patienceMs) live.end(this.silence());
+    if (!live) return;
+    if (live.isWaiting && performance.now() - live.heardAt > this.patienceMs) live.end(this.silence());
     else {
       this.user.beat();
       this.heartbeat(live);
