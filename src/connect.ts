@@ -19,6 +19,8 @@ type Opener = () => Promise<{ openStore(address: Address, options: Record<string
 const STORES: readonly [schemes: string[], load: Opener][] = [
   [['memory'], () => import('./stores/memory/open.ts')],
   [['file'], () => import('./stores/sql/sqlite/open.ts')],
+  [['postgres', 'postgresql'], () => import('./stores/sql/postgres/open.ts')],
+  [['mysql', 'mariadb'], () => import('./stores/sql/mysql/open.ts')],
   [
     ['redis', 'rediss', 'redis+sentinel', 'rediss+sentinel', 'redis+cluster', 'rediss+cluster'],
     () => import('./stores/redis/open.ts'),

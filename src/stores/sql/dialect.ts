@@ -14,6 +14,8 @@ export interface Row {
 export interface Write extends Row {
   /** The version that is replaced. For a new row, a number below all of its tokens. */
   readonly base: number;
+  /** To push if the write wins. */
+  readonly notices: readonly Notice[];
 }
 
 /** Word for the link that owns a claim: the token that it was granted, or 0 if it was revoked. */
@@ -74,6 +76,4 @@ export interface Push {
   readonly live: boolean;
   /** Starts listening, unless it already has. */
   listen(): void;
-  /** Never fails: a lost notice is made up for by polling. */
-  send(notices: Notice[]): void;
 }

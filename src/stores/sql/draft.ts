@@ -79,6 +79,6 @@ export class Draft implements Grantor {
       return undefined;
     }
     const version = Math.max(this.version, this.base + 1);
-    return { key: this.key, version, state, expiresAt, reservedUntil: 0, base: this.base };
+    return { key: this.key, version, state, expiresAt, reservedUntil: 0, base: this.base, notices: this.notices };
   }
 }

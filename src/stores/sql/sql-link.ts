@@ -122,14 +122,10 @@ export class SqlLink implements StoreLink {
   private settled(draft: Draft, write: Write | undefined): boolean {
     if (write) this.sweeper.wrote();
     if (!draft.key.startsWith(QUEUE)) return false;
-    if (draft.notices.length > 0) this.tell(draft);
+    // The watcher finds this link's grants, but cannot see a claim that was removed by force.
+    for (const [nonce, token] of draft.notices) {
+      if (!token && nonce.startsWith(`${this.context.instance}.`)) this.context.revoked(nonce);
+    }
     return this.watcher.see(draft.key, (write ?? draft.row)?.version ?? Infinity, draft.queue.entries.toArray());
-  }
-
-  /** This link's own grants are found by its watcher. */
-  private tell({ notices }: Draft): void {
-    const isOwn = (nonce: string) => nonce.startsWith(`${this.context.instance}.`);
-    for (const [nonce, token] of notices) if (!token && isOwn(nonce)) this.context.revoked(nonce);
-    this.dialect.push?.send(notices.filter(([nonce]) => !isOwn(nonce)));
   }
 }

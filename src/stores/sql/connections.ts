@@ -1,0 +1,118 @@
+/** A driver's pool. */
+export interface Lender<C> {
+  take(): Promise<C>;
+  giveBack(connection: C): void;
+  /** Closes the connection at once, even if the server is silent. */
+  discard(connection: C): void;
+  /** Whether a connection is still of use after this error. */
+  survives(error: unknown): boolean;
+}
+
+interface Taker<C> {
+  resolve(connection: C): void;
+  reject(error: unknown): void;
+}
+
+const LEAST_PATIENCE_MS = 500;
+const MOST_PATIENCE_MS = 2000;
+const MOST_SLOWNESS = 16;
+
+/** Borrows a connection for one statement at a time, and gets rid of those that have gone silent. */
+export class Connections<C extends object> {
+  private readonly lender: Lender<C>;
+  private readonly patienceMs: number;
+  private readonly takers = new Set<Taker<C>>();
+  private readonly answeredAt = new WeakMap<C, number>();
+  private readonly aborts = new Set<(error: Error) => void>();
+  private silentAt = -Infinity;
+  /** Doubles while statements keep timing out, so that a database that is only slow is still usable. */
+  private slowness = 1;
+  private closed = false;
+
+  constructor(lender: Lender<C>, ttlMs: number) {
+    this.lender = lender;
+    // Short enough that a renewal lost on a dead connection can be sent again within the lease.
+    this.patienceMs = Math.min(Math.max(ttlMs / 5, LEAST_PATIENCE_MS), MOST_PATIENCE_MS);
+  }
+
+  async use<T>(statement: (connection: C) => Promise<T>): Promise<T> {
+    const connection = await this.take();
+    const startedAt = performance.now();
+    try {
+      const result = await this.within(this.patienceMs * this.slowness, 'no reply came', statement(connection));
+      const now = performance.now();
+      if (now - startedAt < this.patienceMs / 2 && this.slowness > 1) this.slowness--;
+      this.answeredAt.set(connection, now);
+      this.lender.giveBack(connection);
+      return result;
+    } catch (error) {
+      if (error instanceof Silence && startedAt > this.silentAt) {
+        this.silentAt = performance.now();
+        this.slowness = Math.min(this.slowness * 2, MOST_SLOWNESS);
+      }
+      if (this.lender.survives(error)) this.lender.giveBack(connection);
+      else this.lender.discard(connection);
+      throw error;
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const abort of this.aborts) abort(new Error('The store is closed'));
+  }
+
+  private async take(): Promise<C> {
+    if (this.closed) throw new Error('The store is closed');
+    let taker!: Taker<C>;
+    const taken = new Promise<C>((resolve, reject) => {
+      taker = { resolve, reject };
+    });
+    this.takers.add(taker);
+    this.request();
+    try {
+      return await this.within(this.patienceMs, 'no connection came from the pool', taken);
+    } finally {
+      this.takers.delete(taker);
+    }
+  }
+
+  /** What arrives goes to whoever waits now, so a taker that gave up has still kept our place in a busy pool's queue. */
+  private request(): void {
+    const next = (): Taker<C> | undefined => {
+      const [taker] = this.takers;
+      if (taker) this.takers.delete(taker);
+      return taker;
+    };
+    const arrived = (connection: C): void => {
+      // What silenced one connection, such as a firewall or a failover, has likely silenced those that lay idle.
+      if ((this.answeredAt.get(connection) ?? Infinity) < this.silentAt) {
+        this.lender.discard(connection);
+        if (this.takers.size > 0) this.request();
+        return;
+      }
+      const taker = next();
+      if (taker) taker.resolve(connection);
+      else this.lender.giveBack(connection);
+    };
+    this.lender.take().then(arrived, (error) => next()?.reject(error));
+  }
+
+  private within<T>(limitMs: number, problem: string, promise: Promise<T>): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      const end =
+        <V>(settle: (value: V) => void) =>
+        (value: V) => {
+          clearTimeout(timer);
+          this.aborts.delete(abort);
+          settle(value);
+        };
+      const abort = end(reject);
+      // After a stall, timers run before the replies that came meanwhile are read.
+      const timer = setTimeout(() => setImmediate(abort, new Silence(`${problem} in ${limitMs} ms`)), limitMs);
+      this.aborts.add(abort);
+      promise.then(end(resolve), abort);
+    });
+  }
+}
+
+class Silence extends Error {}

@@ -1,0 +1,78 @@
+import type { Lender } from '../connections.ts';
+import type { Fields } from '../dialect.ts';
+
+/** A connection from `mysql2/promise`, from a pool or not. */
+export interface MysqlConnection {
+  // biome-ignore lint/suspicious/noExplicitAny: the driver's own types are any here, and must be assignable both ways.
+  query(sql: string, values?: any): Promise<[any, unknown]>;
+  // biome-ignore lint/suspicious/noExplicitAny: as above.
+  execute(sql: string, values?: any): Promise<[any, unknown]>;
+  escapeId(name: string): string;
+}
+
+export interface MysqlPoolConnection extends MysqlConnection {
+  release(): void;
+  destroy(): void;
+}
+
+export interface MysqlPromisePool {
+  getConnection(): Promise<MysqlPoolConnection>;
+}
+
+/** A pool from `mysql2/promise` or `mysql2`. */
+export type MysqlPool = MysqlPromisePool | { promise(): MysqlPromisePool };
+
+export interface Changed {
+  readonly affectedRows: number;
+  readonly serverStatus: number;
+}
+
+const IN_TRANSACTION = 1;
+/** A missing table, a duplicate key, a deadlock, a missing right. Not "read-only": a new connection may find the primary. */
+const HARMLESS = [1146, 1062, 1213, 1142];
+
+/** Undefined for anything that is not a mysql2 pool. */
+export function promisePoolOf(value: unknown): MysqlPromisePool | undefined {
+  const pool = value as { getConnection?: unknown; execute?: unknown; pool?: unknown; promise?(): MysqlPromisePool };
+  if (typeof pool?.getConnection !== 'function' || typeof pool.execute !== 'function') return undefined;
+  return pool.promise?.() ?? (pool.pool ? (pool as MysqlPromisePool) : undefined);
+}
+
+export function errnoOf(error: unknown): number {
+  return (error as { errno?: number } | undefined)?.errno ?? 0;
+}
+
+export function inTransaction({ serverStatus }: Changed): boolean {
+  return (serverStatus & IN_TRANSACTION) !== 0;
+}
+
+/** A prepared statement, since `query` pastes values into the text. Rows are plain objects, whatever the pool's habit. */
+export async function execute<T extends Fields[] | Changed>(
+  connection: MysqlConnection,
+  sql: string,
+  values: unknown[],
+): Promise<T> {
+  const statement = { sql, rowsAsArray: false, nestTables: false };
+  return (await connection.execute(statement as unknown as string, values))[0];
+}
+
+export function lenderOf(pool: MysqlPromisePool): Lender<MysqlPoolConnection> {
+  // The pool wraps a connection anew each time that it is taken, and silence is noted by identity.
+  const wrappers = new WeakMap<object, MysqlPoolConnection>();
+  const coreOf = (wrapper: unknown) => (wrapper as { connection: { stream: { destroy(): void } } }).connection;
+  return {
+    async take() {
+      const wrapper = await pool.getConnection();
+      const core = coreOf(wrapper);
+      if (!wrappers.has(core)) wrappers.set(core, wrapper);
+      return wrappers.get(core) as MysqlPoolConnection;
+    },
+    giveBack: (connection) => connection.release(),
+    discard(connection) {
+      connection.destroy();
+      // In spite of its name, that only half closes the socket.
+      coreOf(connection).stream.destroy();
+    },
+    survives: (error) => HARMLESS.includes(errnoOf(error)),
+  };
+}

@@ -1,0 +1,89 @@
+import { UnsupportedError } from '../../../errors.ts';
+import type { Finding, StoreContext } from '../../../store.ts';
+import { Connections } from '../connections.ts';
+import type { Dialect, Fields, Trouble, Value, Write } from '../dialect.ts';
+import { isBadCertificate } from '../server-settings.ts';
+import { type Changed, errnoOf, execute, inTransaction, lenderOf, type MysqlPromisePool } from './driver.ts';
+import { schemaOf, statementsOf } from './statements.ts';
+
+const TROUBLES: Record<number, Trouble> = {
+  1146: 'no-table',
+  1213: 'conflict', // a deadlock
+  1020: 'conflict', // MariaDB's snapshot isolation
+  1142: 'denied',
+  1143: 'denied',
+  1054: 'denied', // a table of this name with other columns
+  1044: 'refused', // no right to the database
+  1045: 'refused', // a wrong password
+  1046: 'refused', // no database chosen
+  1049: 'refused', // no such database
+  1064: 'refused', // a server too old for JSON_TABLE
+  1130: 'refused', // a host that may not connect
+  1698: 'refused', // an account with no password login
+  3159: 'refused', // TLS is required
+};
+
+export function classify(error: unknown): Trouble | undefined {
+  const refused = isBadCertificate(error) || (error as { code?: unknown }).code === 'HANDSHAKE_NO_SSL_SUPPORT';
+  return refused ? 'refused' : TROUBLES[errnoOf(error)];
+}
+
+export function mysqlDialect(
+  pool: MysqlPromisePool,
+  table: string,
+  context: StoreContext,
+  onClose?: () => void,
+): Dialect {
+  const connections = new Connections(lenderOf(pool), context.ttlMs);
+  const schema = schemaOf(table);
+  const statements = statementsOf(table);
+
+  const select = (sql: string, values: Value[]): Promise<Fields[]> =>
+    connections.use((connection) => execute<Fields[]>(connection, sql, values));
+  const change = (sql: string, values: Value[]): Promise<number> =>
+    connections.use(async (connection) => {
+      const changed = await execute<Changed>(connection, sql, values);
+      if (!inTransaction(changed)) return changed.affectedRows;
+      // The error discards the connection, which undoes a write that nobody else could have seen.
+      throw new UnsupportedError('Locks need a pool whose connections have autocommit on and no transaction left open');
+    });
+  const swap = (sql: string, writes: Write[]): Promise<number> =>
+    change(sql, [JSON.stringify(writes.map((row) => [row.key, row.base, row.version, row.state, row.expiresAt]))]);
+  const swapOne = ({ key, base, version, state, expiresAt }: Write): Promise<number> =>
+    change(statements.updateOne, [version, state, expiresAt, key, base]);
+
+  return {
+    table,
+    schema,
+    // UNIX_TIMESTAMP(NOW()) is an hour out when local time repeats in autumn.
+    now: "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
+    select,
+    change,
+    read: (columns, keys) => select(statements.read(columns), [JSON.stringify(keys)]),
+    insert: (writes) => swap(statements.insert, writes),
+    update: (writes) => (writes.length === 1 ? swapOne(writes[0] as Write) : swap(statements.update, writes)),
+    remove: (rows) => change(statements.remove, [JSON.stringify(rows.map(({ key, version }) => [key, version]))]),
+    create: () => connections.use((connection) => connection.query(schema)),
+    classify,
+    diagnose: async () => findingsOf((await select(FACTS, []))[0] as Fields),
+    close() {
+      connections.close();
+      onClose?.();
+    },
+  };
+}
+
+const FACTS = 'SELECT @@version AS version, @@read_only AS replica, @@innodb_flush_log_at_trx_commit AS flush';
+
+function findingsOf({ version, replica, flush }: Fields): Finding[] {
+  const durability = { topic: 'durability', detail: `innodb_flush_log_at_trx_commit is ${flush}` };
+  return [
+    { topic: 'version', detail: /MariaDB/.test(String(version)) ? String(version) : `MySQL ${version}` },
+    /^(0|OFF)$/.test(String(replica))
+      ? { topic: 'topology', detail: 'a writable server' }
+      : { topic: 'topology', detail: 'a read-only server', remedy: 'Connect to the primary' },
+    Number(flush) % 2 === 1
+      ? durability
+      : { ...durability, remedy: 'Set it to 1, or a crash can forget a lock that is held' },
+  ];
+}

@@ -1,0 +1,46 @@
+import type { Address } from '../../../address.ts';
+import type { Store } from '../../../store.ts';
+import { loadDriver } from '../../load-driver.ts';
+import { CONNECT_MS, POOL_SIZE, Sockets, serverSettings } from '../server-settings.ts';
+import { SqlLink } from '../sql-link.ts';
+import { quoteTable } from '../table-name.ts';
+import { mysqlDialect } from './mysql-dialect.ts';
+
+export async function openStore(address: Address, options: Record<string, unknown>): Promise<Store> {
+  const settings = serverSettings(address, options, 'socketPath', 3306);
+  const { host, port, socket, user, password, database, tls } = settings;
+  const table = quoteTable('`', settings.table);
+  if (!database) throw new TypeError(`url must name a database, as in ${address.scheme}://user:password@host/database`);
+  const { default: mysql } = await loadDriver('mysql2', () => import('mysql2/promise'));
+
+  return {
+    open(context) {
+      const sockets = new Sockets();
+      const pool = mysql.createPool({
+        host,
+        port,
+        socketPath: socket,
+        user,
+        password,
+        database,
+        ssl: tls && { verifyIdentity: tls.checkName, ...tls.options },
+        connectionLimit: POOL_SIZE,
+        connectTimeout: CONNECT_MS,
+        // Otherwise the driver captures a stack for every statement.
+        trace: false,
+        stream: () =>
+          sockets
+            .create()
+            .setNoDelay()
+            .connect(socket ? { path: socket } : { host, port }),
+      });
+      // The server's default may be off.
+      pool.pool.on('connection', (connection) => connection.query('SET autocommit = 1', () => {}));
+      const end = (): void => {
+        pool.end().catch(() => {});
+        sockets.close();
+      };
+      return new SqlLink(mysqlDialect(pool, table, context, end), context);
+    },
+  };
+}

@@ -1,0 +1,41 @@
+import { parseAddress } from '../../../src/address.ts';
+import { type Deployment, type Fixture, routeTo } from '../fixture.ts';
+import { startMysql } from '../mysql.ts';
+import { startPostgres } from '../postgres.ts';
+
+function deploy(server, load): Deployment {
+  const outages = {
+    async stopped() {
+      await server.kill();
+      return () => server.restart();
+    },
+    async frozen() {
+      server.freeze();
+      return () => server.thaw();
+    },
+  };
+  return {
+    url: server.url,
+    options: {},
+    store: async () => (await load()).openStore(parseAddress(server.url), {}),
+    route: () => routeTo([server.port], ([port]) => server.urlAt(port)),
+    outages,
+    faults: outages,
+    stop: () => server.stop(),
+  };
+}
+
+export const postgres: Fixture = {
+  name: 'postgres',
+  start: async () =>
+    deploy(await startPostgres({ args: ['-N', '300'] }), () => import('../../../src/stores/sql/postgres/open.ts')),
+};
+
+export const mysql: Fixture = {
+  name: 'mysql',
+  start: async () =>
+    deploy(
+      await startMysql({ args: ['--max-connections=300'] }),
+      () => import('../../../src/stores/sql/mysql/open.ts'),
+    ),
+};
