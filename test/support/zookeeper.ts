@@ -17,9 +17,8 @@ import { until } from './until.ts';
 export const QUICK_JVM = ['-Xmx192m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 
 /** Fast expiry, and no waiting for a disk that other tests share. A killed server still keeps what it wrote. */
-const TEST_CONFIG = {
+export const TEST_CONFIG = {
   tickTime: 25,
-  minSessionTimeout: 150,
   maxSessionTimeout: 600_000,
   forceSync: 'no',
   preAllocSize: 1_024,
@@ -114,10 +113,7 @@ export async function startEnsemble(syncMs = 1_000) {
       if (peer.id !== id) proxies.push(await startProxy(await startPatientRelay(peer.port)));
       config[`server.${peer.id}`] = `127.0.0.1:${peer.id === id ? peer.port : proxies.at(-1).port}:${peer.votes}`;
     }
-    return Object.assign(
-      await start({ config: { ...TEST_CONFIG, tickTime, minSessionTimeout: 2 * tickTime } }, { id, config }),
-      { proxies },
-    );
+    return Object.assign(await start({ config: { ...TEST_CONFIG, tickTime } }, { id, config }), { proxies });
   };
   const servers = await Promise.all(members.map(startMember));
   return {

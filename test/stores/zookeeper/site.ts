@@ -2,7 +2,7 @@ import { afterAll, beforeAll, test as plainTest } from 'vitest';
 import { connect } from '../../../src/index.ts';
 import { startProxy } from '../../support/proxy.ts';
 import { urlOf } from '../../support/stores/zookeeper.ts';
-import { openRawClient, startZooKeeper, type ZooKeeper } from '../../support/zookeeper.ts';
+import { openRawClient, startZooKeeper, TEST_CONFIG, type ZooKeeper } from '../../support/zookeeper.ts';
 
 /** Starts one server for the file. Gives a `test` whose `site` has a root of its own there, and closes what it opened. */
 export function onOneServer() {
@@ -10,7 +10,7 @@ export function onOneServer() {
   let raw: Awaited<ReturnType<typeof openRawClient>>;
   let count = 0;
   beforeAll(async () => {
-    server = await startZooKeeper();
+    server = await startZooKeeper({ config: { ...TEST_CONFIG, minSessionTimeout: 1_000 } });
     raw = await openRawClient(server.port);
   });
   afterAll(() => {
