@@ -28,6 +28,7 @@ const LOSSES = {
   'max-hold': 'it was held for all of maxHoldMs',
   closed: 'its Locks instance was closed',
   released: 'it was released or detached',
+  superseded: 'a later holder has already used the resource',
 };
 
 export type LossReason = keyof typeof LOSSES;
