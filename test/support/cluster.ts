@@ -1,4 +1,4 @@
-import { RedisClient, RESP_TYPES } from '@redis/client';
+import { RESP_TYPES, RedisClient } from '@redis/client';
 import { startProxy } from './proxy.ts';
 import { type Redis, startRedis } from './redis.ts';
 import { REPLICATION_CONFIG, shutOut, untilFollowing } from './replication.ts';

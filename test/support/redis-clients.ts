@@ -22,8 +22,15 @@ const nodeRedis =
     const sentinelClientOptions = { username: query.sentinelUsername, password: query.sentinelPassword };
     const make = {
       sentinel: () =>
-        driver.createSentinel({ name, sentinelRootNodes: hosts, nodeClientOptions: login, sentinelClientOptions, ...settings }),
-      cluster: () => driver.createCluster({ rootNodes: hosts.map((socket) => ({ socket })), defaults: login, ...settings }),
+        driver.createSentinel({
+          name,
+          sentinelRootNodes: hosts,
+          nodeClientOptions: login,
+          sentinelClientOptions,
+          ...settings,
+        }),
+      cluster: () =>
+        driver.createCluster({ rootNodes: hosts.map((socket) => ({ socket })), defaults: login, ...settings }),
     };
     const client = make[kind]?.() ?? driver.createClient({ url, ...settings });
     await client.on('error', () => {}).connect();

@@ -1,6 +1,6 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createClient } from '@redis/client';
+import { RedisClient } from '@redis/client';
 import { tempFolder } from './folders.ts';
 import { freePort } from './ports.ts';
 import { type Server, startServer } from './processes.ts';
@@ -42,7 +42,7 @@ export async function startRedis(options: RedisOptions = {}): Promise<Redis> {
   const args = [file, ...(password ? ['--requirepass', password] : []), ...extra];
 
   const send = async (...command) => {
-    const client = createClient({ url, RESP: 2, disableClientInfo: true, socket: { reconnectStrategy: false } });
+    const client = new RedisClient({ url, RESP: 2, disableClientInfo: true, socket: { reconnectStrategy: false } });
     await client.on('error', () => {}).connect();
     try {
       return await client.sendCommand(command.map(String));
