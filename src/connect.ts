@@ -25,6 +25,7 @@ const STORES: readonly [schemes: string[], load: Opener][] = [
     ['redis', 'rediss', 'redis+sentinel', 'rediss+sentinel', 'redis+cluster', 'rediss+cluster'],
     () => import('./stores/redis/open.ts'),
   ],
+  [['redlock', 'redlocks'], () => import('./stores/redlock/open.ts')],
   [['zookeeper'], () => import('./stores/zookeeper/open.ts')],
 ];
 

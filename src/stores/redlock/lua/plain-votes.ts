@@ -1,0 +1,50 @@
+import { STRIDE } from '../../redis/lua/batch.ts';
+import { Op } from '../protocol.ts';
+
+/**
+ * Tokens, and the short way for a plain claim on a name that nobody waits for.
+ *
+ * A client proposes a token with each vote. The node records it if it is not below the node's mark, and otherwise
+ * answers with one that would do. A proposal may lag the node's clock by only a part of the recovery grace: then, once
+ * a node that lost its mark votes again, its clock alone is above every token that it had recorded.
+ */
+export const PLAIN_VOTES = `
+local lagUs = 1000 * (graceMs > 0 and math.min(graceMs / 4, 250) or 250)
+
+-- Must come before 'reserve', which would otherwise move the mark past the clock, and so past every proposal.
+local function mark()
+  if not nextToken[''] then
+    nextToken[''] = tonumber(call('GET', helper .. 't')) or 0
+    savedToken[''] = nextToken['']
+  end
+  return nextToken['']
+end
+
+local function consider(token, turns)
+  if token < mark() or token < nowUs - lagUs then return math.max(mark(), nowUs) end
+  nextToken[''] = token + turns
+  return token
+end
+
+-- Answers steps from the given one for as long as they are plain votes, and returns the first that is not.
+local function plainVotes(first)
+  for i = first, count do
+    local at = (i - 1) * ${STRIDE}
+    local name, details = steps[at + 3], steps[at + 6]
+    if steps[at + 1] ~= ${Op.votePlain} or opened[name] or paused() then return i end
+    if not quiet and call('EXISTS', helper .. 'w' .. name) ~= 0 then return i end
+    local value = format('%s.%d@%s', steps[at + 4], details[1], owner)
+    if not call('SET', prefix .. name, value, 'NX', 'PX', steps[at + 5]) then return i end
+    answers[i] = consider(details[1], details[3])
+  end
+  return count + 1
+end
+
+local function shortWay(first)
+  local after = plain(plainVotes(first))
+  return after == first and first or shortWay(after)
+end
+
+place = shortWay(place)
+if place > count then return reply() end
+`;

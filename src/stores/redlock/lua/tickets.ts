@@ -1,0 +1,73 @@
+import { Code } from '../../redis/protocol.ts';
+
+/**
+ * Whose turn it is. Queues in order of arrival would differ from node to node and deadlock, so waiters are sorted by a
+ * ticket that their client chose, which is the same on all. A node votes for no claim that would keep an earlier
+ * waiter out. It grants nothing by itself: it invites the waiters that it would now vote for, each once.
+ */
+export const TICKETS = `
+local FRONT = 64
+
+local function totals(lock)
+  if not lock.shared then return 0, math.huge end
+  local strictest = math.huge
+  for limit in pairs(lock.shared.limits) do strictest = math.min(strictest, tonumber(limit)) end
+  return lock.shared.load, strictest
+end
+
+local function joined(load, strictest, claim)
+  return load + claim.weight, claim.limit == 0 and strictest or math.min(strictest, claim.limit)
+end
+
+-- Goes through the waiters ahead of a ticket while the rule admits them. If it leaves room, returns their totals.
+local function walk(lock, ticket, nonce, admitted)
+  if lock.sole or lock.foreign then return nil end
+  local load, strictest = totals(lock)
+  if load >= strictest then return nil end
+  local front = call('ZRANGEBYSCORE', keyOf(lock, 'w'), '-inf', ticket, 'LIMIT', 0, FRONT)
+  local dropped = false
+  for _, each in ipairs(front) do
+    if each == nonce then return load, strictest end
+    local claim = waiterOf(lock, each)
+    if claim and claim.expiresAt > now and not hasLeft(claim) then
+      lock.lapsesAt = math.min(lock.lapsesAt or math.huge, claim.expiresAt)
+      load, strictest = joined(load, strictest, claim)
+      if admitted and load <= strictest then admitted(claim) end
+      if load >= strictest then return nil end
+    else
+      removeWaiter(lock, each)
+      dropped = true
+    end
+  end
+  if #front < FRONT then return load, strictest end
+  lock.unfinished = lock.unfinished or dropped
+end
+
+local function hasTurn(lock, claim, ticket)
+  local load, strictest = walk(lock, format('%d', ticket), claim.nonce)
+  if not load then return false end
+  load, strictest = joined(load, strictest, claim)
+  return load <= strictest
+end
+
+local function invite(lock)
+  walk(lock, '+inf', nil, function(claim)
+    if claim.invited then return end
+    claim.invited = true
+    call('HSET', keyOf(lock, 'q'), claim.nonce, cmsgpack.pack(claim))
+    tell(claim.nonce, 0)
+  end)
+end
+
+-- Queues a claim or keeps it queued, and answers when it should ask again if it is not invited.
+local function queue(lock, claim, details, invited)
+  claim = waiterOf(lock, claim.nonce) or claim
+  claim.invited = invited
+  call('ZADD', keyOf(lock, 'w'), format('%d', details.ticket), claim.nonce)
+  local answer = wait(lock, claim, details.queueMs, false)
+  if lock.unfinished or not lock.lapsesAt then return answer end
+  -- It is behind waiters, who may have died. With no holder they are about to enter, so there is no long wait to save on.
+  local lapse = ${Code.waiting} - (lock.lapsesAt - now + 2)
+  return math.max(lapse, lock.shared and answer or answer - 100)
+end
+`;

@@ -1,0 +1,67 @@
+import type { Answer } from '../../store.ts';
+import type { Report } from '../redis/batcher.ts';
+import { Code } from '../redis/protocol.ts';
+import type { Poll } from './poll.ts';
+import type { Quorum } from './quorum.ts';
+
+/** A node that comes back says nothing of it, so a claim that it could help asks this often. */
+const ABSENT_RETRY_MS = 250;
+
+/** What a node knows of the readers and permits on a name. `strictest` is 0 if none has a limit. */
+export type Census = [load: number, strictest: number, nonces?: string[], weights?: number[]];
+
+export function ayes({ answers }: Poll<number>): number {
+  let count = 0;
+  for (const answer of answers) if (answer !== undefined && answer > 0) count++;
+  return count;
+}
+
+export function carried(poll: Poll<number>): boolean {
+  return ayes(poll) >= poll.majority;
+}
+
+export function refusals(poll: Poll<number>): number {
+  return poll.answered - ayes(poll) - poll.count(Code.paused);
+}
+
+/** Whether most nodes have voted for a claim, or so many against it that they cannot. */
+export function settled(poll: Poll<number>): boolean {
+  return carried(poll) || poll.blocks(refusals(poll));
+}
+
+/** The answer for a poll in which too few nodes were out of their recovery grace to decide it, if that is so. */
+export function pauseOf(poll: Poll<number>, { nodes, pauses }: Quorum): Answer | undefined {
+  const missing = poll.majority - (poll.answered - poll.count(Code.paused));
+  if (missing <= 0) return undefined;
+  const reports = nodes
+    .filter(({ index }) => poll.answers[index] === Code.paused)
+    .map(({ report }) => report as Report);
+  const answer = pauses.answer(reports.sort((a, b) => a.pauseMs - b.pauseMs)[missing - 1] as Report);
+  if (answer.state !== 'paused' || poll.answered === nodes.length) return answer;
+  return { ...answer, retryMs: Math.min(answer.retryMs, ABSENT_RETRY_MS) };
+}
+
+/** When a claim that was refused should ask again if it is not invited: once enough nodes could have changed their minds. */
+export function retryMsOf(poll: Poll<number>): number {
+  const times = poll.given.filter((answer) => answer <= Code.waiting).map((answer) => Code.waiting - answer);
+  const retryMs = times.sort((a, b) => a - b)[Math.min(poll.majority - ayes(poll), times.length) - 1];
+  return poll.blocks(times.length) ? (retryMs as number) : Math.min(retryMs ?? Infinity, ABSENT_RETRY_MS);
+}
+
+/**
+ * Whether the rule admits everyone that any of these nodes has voted for. Each node keeping to the limit is not enough:
+ * three nodes with two permits each have votes for three holders. Holders that a node did not name are all counted.
+ */
+export function fits(censuses: readonly Census[]): boolean {
+  const seen = new Set<string>();
+  let total = 0;
+  let limit = Infinity;
+  for (const [load, strictest, nonces, weights] of censuses) {
+    limit = Math.min(limit, strictest || Infinity);
+    if (!nonces) total += load;
+    nonces?.forEach((nonce, index) => {
+      if (seen.size < seen.add(nonce).size) total += weights?.[index] ?? 1;
+    });
+  }
+  return total <= limit;
+}
