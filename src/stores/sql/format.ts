@@ -3,8 +3,11 @@ import type { ClaimQueue, Entry } from '../claim-queue.ts';
 /** Keys and states are printable ASCII, so no encoding, collation or escaping mode of a database can alter them. */
 export const FORMAT = '1';
 
-/** The one permanent row. Its version is at least that of every row ever deleted, and its state is the format. */
-export const MARK = '#mark';
+/**
+ * A permanent row, whose version is at least that of every row ever deleted, and whose state is the format. It sorts
+ * between fences and queues, so that a gap lock in a user's fenced transaction cannot reach a queue.
+ */
+export const MARK = 'mark';
 
 /** A name has up to three rows: its fence, its queue and its last run. Fences sort first, and are never swept. */
 export const FENCE = 'f:';

@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { parseAddress } from '../../../src/address.ts';
 import { openStore } from '../../../src/stores/sql/sqlite/open.ts';
@@ -6,6 +7,11 @@ import { tempFolder } from '../folders.ts';
 
 /** The driver that a `file:` URL uses on this version of Node. */
 export const { DatabaseSync } = process.getBuiltinModule('node:sqlite') ?? (await import('@photostructure/sqlite'));
+
+/** SQLITE_DRIVER is the path of another driver to lend to `sqliteStore`, such as an installed better-sqlite3. */
+export const BorrowedDatabase = process.env.SQLITE_DRIVER
+  ? createRequire(import.meta.url)(process.env.SQLITE_DRIVER)
+  : DatabaseSync;
 
 export const sqlite: Fixture = {
   name: 'sqlite',

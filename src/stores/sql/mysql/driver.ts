@@ -7,6 +7,7 @@ export interface MysqlConnection {
   query(sql: string, values?: any): Promise<[any, unknown]>;
   // biome-ignore lint/suspicious/noExplicitAny: as above.
   execute(sql: string, values?: any): Promise<[any, unknown]>;
+  unprepare(sql: string): unknown;
   escapeId(name: string): string;
 }
 
@@ -46,14 +47,22 @@ export function inTransaction({ serverStatus }: Changed): boolean {
   return (serverStatus & IN_TRANSACTION) !== 0;
 }
 
-/** A prepared statement, since `query` pastes values into the text. Rows are plain objects, whatever the pool's habit. */
+/** Rows are plain objects, whatever the pool's habit. */
+function statementOf(sql: string): string {
+  return { sql, rowsAsArray: false, nestTables: false } as unknown as string;
+}
+
+/** A prepared statement, since `query` pastes values into the text. */
 export async function execute<T extends Fields[] | Changed>(
   connection: MysqlConnection,
   sql: string,
   values: unknown[],
 ): Promise<T> {
-  const statement = { sql, rowsAsArray: false, nestTables: false };
-  return (await connection.execute(statement as unknown as string, values))[0];
+  return (await connection.execute(statementOf(sql), values))[0];
+}
+
+export function unprepare(connection: MysqlConnection, sql: string): void {
+  connection.unprepare(statementOf(sql));
 }
 
 export function lenderOf(pool: MysqlPromisePool): Lender<MysqlPoolConnection> {

@@ -6,6 +6,7 @@ import { type MysqlPool, promisePoolOf } from './driver.ts';
 import { mysqlDialect } from './mysql-dialect.ts';
 import { schemaOf } from './statements.ts';
 
+export * from '../../../guards/sql/mysql.ts';
 export type { MysqlPool, TableOptions };
 
 /** Locks in a MySQL or MariaDB table. Borrows a connection for one statement at a time, and never ends the pool. */

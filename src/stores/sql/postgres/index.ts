@@ -6,6 +6,7 @@ import { isPool, type PostgresPool } from './driver.ts';
 import { postgresDialect } from './postgres-dialect.ts';
 import { schemaOf } from './statements.ts';
 
+export * from '../../../guards/sql/postgres.ts';
 export type { PostgresPool, TableOptions };
 
 /** Locks in a PostgreSQL table. Borrows a connection for one statement at a time, and never ends the pool. */
