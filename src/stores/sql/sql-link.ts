@@ -122,9 +122,11 @@ export class SqlLink implements StoreLink {
   private settled(draft: Draft, write: Write | undefined): boolean {
     if (write) this.sweeper.wrote();
     if (!draft.key.startsWith(QUEUE)) return false;
-    // The watcher finds this link's grants, but cannot see a claim that was removed by force.
+    // The watcher would miss a claim that queued and was granted in this one batch, or was removed by force.
     for (const [nonce, token] of draft.notices) {
-      if (!token && nonce.startsWith(`${this.context.instance}.`)) this.context.revoked(nonce);
+      if (!nonce.startsWith(`${this.context.instance}.`)) continue;
+      if (token) this.context.granted(nonce, token);
+      else this.context.revoked(nonce);
     }
     return this.watcher.see(draft.key, (write ?? draft.row)?.version ?? Infinity, draft.queue.entries.toArray());
   }
