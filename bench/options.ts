@@ -11,6 +11,7 @@ export interface Options {
   readonly profile?: boolean;
   readonly verbose?: boolean;
   readonly record?: boolean;
+  readonly publish?: boolean;
 }
 
 /** Whether a filter, which is a list of patterns with commas between, lets the name through. */
@@ -39,6 +40,7 @@ export function parseOptions(known: string[]): { suites: string[]; options: Opti
     .option('--profile', 'after each race, write a CPU profile of one of our processes, and print its top')
     .option('-v, --verbose', 'print each screening round, and every peer')
     .option('--record', 'save the figures in bench/results.json, and rewrite docs/benchmarks.md and its chart')
+    .option('--publish', 'run nothing: only rewrite the page and the chart from bench/results.json')
     .parse();
   const options = program.opts<Options>();
   const named = program.args.length > 0 ? program.args : ['redis'];
@@ -47,5 +49,5 @@ export function parseOptions(known: string[]): { suites: string[]; options: Opti
   if (unknown) program.error(`error: there is no suite "${unknown}". There are: ${known.join(', ')}`);
   const narrowing = Object.keys(options).find((key) => !['record', 'verbose', 'profile', 'rounds'].includes(key));
   if (options.record && narrowing) program.error(`error: only a whole suite is recorded, so not with "${narrowing}"`);
-  return { suites, options };
+  return { suites: options.publish ? [] : suites, options };
 }

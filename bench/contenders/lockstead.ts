@@ -1,12 +1,59 @@
-import { connect } from '../../dist/index.mjs';
-import type { Job, Locker } from '../race/job.ts';
-import { kept } from '../worker/kept.ts';
+import type { Lock, LockOptions, Locks } from '../../dist/index.mjs';
+import { webLocks } from '../../dist/web-locks.mjs';
+import { type Job, type Locker, PERMITS } from '../race/job.ts';
+import { locksFor } from './lockstead-clients.ts';
 
-export async function open({ site }: Job): Promise<Locker> {
-  const locks = await kept(
-    site.url,
-    () => connect(site.url, site.options),
-    (each) => each.close(),
-  );
-  return { take: (name, work) => locks.withLock(name, work) };
+type Work = () => unknown;
+/** The calls below take one name or several, and so does this. */
+type Take = (name: string, options: LockOptions | undefined, work: Work) => Promise<unknown>;
+
+const READER = { mode: 'shared' } as const;
+const PERMIT = { limit: PERMITS };
+const ONCE = { keepMs: 1_000 };
+
+async function holding(taking: Lock | Promise<Lock>, work: Work): Promise<void> {
+  const lock = await taking;
+  await work();
+  await lock.release();
+}
+
+function through(locks: Locks, { setting, workload }: Job): Take {
+  if (workload.feature === 'once') return (name, _, work) => locks.once(name, ONCE, work);
+  if (workload.feature === 'reentrant')
+    return (name, _, work) => locks.withLock(name, () => locks.withLock(name, work));
+  switch (setting.via) {
+    case 'acquire':
+      return (name, options, work) => holding(locks.acquire(name, options), work);
+    case 'tryAcquire':
+      // A caller that is refused then waits, so that every cycle is a real hold, as the peers' are.
+      return async (name, options, work) =>
+        holding((await locks.tryAcquire(name, options)) ?? locks.acquire(name, options), work);
+    case 'Web Locks': {
+      const manager = webLocks(locks);
+      return (name, options, work) => manager.request(name, options ?? {}, work);
+    }
+    default:
+      return (name, options, work) => (options ? locks.withLock(name, options, work) : locks.withLock(name, work));
+  }
+}
+
+export async function open(job: Job): Promise<Locker> {
+  const locks = await locksFor(job);
+  const { feature, signals } = job.workload;
+  const take = through(locks, job);
+  if (signals) {
+    return {
+      take: (name, work) =>
+        locks.withLock(name, { waitMs: 30_000, signal: new AbortController().signal }, ({ signal }) => {
+          signal.throwIfAborted();
+          return work();
+        }),
+    };
+  }
+  if (feature === 'shared') return { take: (name, work) => take(name, Math.random() < 0.9 ? READER : undefined, work) };
+  const options = feature === 'permits' ? PERMIT : undefined;
+  return {
+    take: (name, work) => take(name, options, work),
+    takeAll: (names, work) => take(names as unknown as string, options, work),
+  };
 }

@@ -1,11 +1,13 @@
 // SET NX PX, a script that deletes the key if it is still ours, and a jittered pause between tries.
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Redis } from 'ioredis';
 import { type Job, type Locker, TTL_MS } from '../race/job.ts';
 import { jittered } from './jitter.ts';
-import { ioredisClients, nodeRedisClients } from './redis-clients.ts';
+import { ioredisClients, nodeRedisSender } from './redis-clients.ts';
 
 const RELEASE = "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0";
+const SHA = hash('sha1', RELEASE);
 const TTL = String(TTL_MS);
 
 interface Commands {
@@ -13,29 +15,23 @@ interface Commands {
   release(name: string, id: string): Promise<unknown>;
 }
 
-async function commands(job: Job): Promise<Commands | undefined> {
+async function commands(job: Job): Promise<Commands> {
   if (job.setting.client === 'node-redis') {
-    const [client] = await nodeRedisClients(job);
-    const sha = String(await client?.scriptLoad(RELEASE));
-    return (
-      client && {
-        set: (name, id) => client.sendCommand(['SET', name, id, 'PX', TTL, 'NX']),
-        release: (name, id) => client.sendCommand(['EVALSHA', sha, '1', name, id]),
-      }
-    );
+    const send = await nodeRedisSender(job.site);
+    // In a Cluster of three, these keys are on different primaries, and so each comes to know the script.
+    for (const key of ['a', 'b', 'c']) await send(key, ['EVAL', RELEASE, '1', key, '']);
+    return {
+      set: (name, id) => send(name, ['SET', name, id, 'PX', TTL, 'NX']),
+      release: (name, id) => send(name, ['EVALSHA', SHA, '1', name, id]),
+    };
   }
-  const [client] = await ioredisClients(job);
-  client?.defineCommand('release', { lua: RELEASE, numberOfKeys: 1 });
-  return (
-    client && {
-      set: (name, id) => client.set(name, id, 'PX', TTL, 'NX'),
-      release: (name, id) => (client as unknown as Commands).release(name, id),
-    }
-  );
+  const client = (await ioredisClients(job))[0] as Redis & Pick<Commands, 'release'>;
+  client.defineCommand('release', { lua: RELEASE, numberOfKeys: 1 });
+  return { set: (name, id) => client.set(name, id, 'PX', TTL, 'NX'), release: (name, id) => client.release(name, id) };
 }
 
 export async function open(job: Job): Promise<Locker> {
-  const { set, release } = (await commands(job)) as Commands;
+  const { set, release } = await commands(job);
   return {
     async take(name, work) {
       const id = randomUUID();

@@ -6,7 +6,7 @@ import { ioredisClients, nodeRedisClients } from './redis-clients.ts';
 export async function open(job: Job): Promise<Locker> {
   const adapters: RedisAdapter[] =
     job.setting.client === 'node-redis'
-      ? (await nodeRedisClients(job)).map((client) => new NodeRedisAdapter(client as never))
+      ? (await nodeRedisClients(job.site)).map((client) => new NodeRedisAdapter(client as never))
       : (await ioredisClients(job)).map((client) => new IoredisAdapter(client));
   const adapter = adapters[0] as RedisAdapter;
   const retryAttempts = 1_000_000;

@@ -21,8 +21,10 @@ export class Entry {
   }
 
   get setting(): string {
-    const { version, client, via, delayMs } = this.job.setting;
-    return [version, client, via, delayMs && `retry ${delayMs} ms`].filter(Boolean).join(', ');
+    const { version, client, via, connections, delayMs } = this.job.setting;
+    return [version, client, via, connections && `pool of ${connections}`, delayMs && `retry ${delayMs} ms`]
+      .filter(Boolean)
+      .join(', ');
   }
 
   get cutOff(): boolean {

@@ -7,7 +7,7 @@ export interface Site {
   readonly kind: StoreKind;
   readonly url: string;
   /** For `connect`. Empty except in a quick run. */
-  readonly options: object;
+  readonly options: { recoveryGraceMs?: number };
   /** The Redis that has the data of the work. */
   readonly workPort: number;
 }
@@ -44,6 +44,8 @@ export interface Setting {
   /** The pause between a peer's tries. */
   readonly delayMs?: number;
   readonly version?: string;
+  /** The size of a native lock's pool. */
+  readonly connections?: number;
   readonly via?: Via;
 }
 

@@ -4,7 +4,7 @@ import type { Comparison, Results } from '../report/results.ts';
 import type { Servers } from '../servers.ts';
 import { Entry, ranked } from './entry.ts';
 import { type Figure, UNITS } from './figures.ts';
-import type { Setting, Workload } from './job.ts';
+import type { Feature, Setting, Workload } from './job.ts';
 import { teamFor } from './teams.ts';
 import type { Worker } from './worker.ts';
 
@@ -18,8 +18,11 @@ export interface Race {
   readonly rounds: number;
   readonly roundMs: number;
   /** Default: `connect` and `withLock`. */
-  readonly ours?: readonly Setting[];
+  readonly ours?: readonly Variant[];
 }
+
+/** With a `feature`, ours uses that where the peers, which lack it, run the race's own workload. */
+export type Variant = Setting & { readonly feature?: Feature };
 
 const SCREENING_MS = 200;
 
@@ -68,7 +71,7 @@ async function profile(entry: Entry, label: string, roundMs: number): Promise<vo
 function compare(race: Race, store: string, ours: Entry, rivals: Entry[]): Comparison[] {
   return (Object.entries(race.figures) as [Figure, number | null][]).map(([figure, target]) => ({
     store,
-    workload: race.workload.name,
+    workload: ours.job.workload.name,
     figure,
     unit: UNITS[figure],
     target: target ?? undefined,
@@ -82,7 +85,13 @@ function compare(race: Race, store: string, ours: Entry, rivals: Entry[]): Compa
 /** Screens the peers' settings, and then plays ours and the finalists in turn, round after round. */
 export async function runRace(race: Race, servers: Servers, options: Options, results: Results): Promise<void> {
   const { workload } = race;
-  if (!matches(options.workload, workload.name)) return;
+  const variants: readonly Variant[] = race.ours ?? [{}];
+  const ours = variants
+    .map(({ feature, ...setting }) => {
+      return new Entry(lockstead, setting, feature ? { ...workload, feature, name: feature } : workload, servers);
+    })
+    .filter(({ job }) => matches(options.workload, job.workload.name));
+  if (ours.length === 0) return;
   const label = `${servers.name}: ${workload.name}`;
   console.error(label);
   const roundMs = options.roundMs ?? (options.quick ? Math.min(race.roundMs, 400) : race.roundMs);
@@ -96,9 +105,8 @@ export async function runRace(race: Race, servers: Servers, options: Options, re
   const rivals = finalists(screened, Object.keys(race.figures) as Figure[]);
 
   await servers.pastGrace;
-  const ours = (race.ours ?? [{}]).map((setting) => new Entry(lockstead, setting, workload, servers));
-  // The peers have had their screening rounds to settle in.
-  for (const entry of ours) await entry.play(Math.min(SCREENING_MS, roundMs));
+  // The peers have had their screening rounds to settle in. Of our variants, the first does that for all.
+  await ours[0]?.play(Math.min(SCREENING_MS, roundMs));
   const field = [...ours, ...rivals];
   for (const entry of field) entry.forget();
   for (let round = 0; round < rounds; round++) {

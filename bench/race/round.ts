@@ -3,7 +3,8 @@ import { type Figures, figuresOf, sum } from './figures.ts';
 import type { Job } from './job.ts';
 import { dismiss, teamFor } from './teams.ts';
 
-const WARM_UP_MS = 300;
+const WARM_UP_MS = 200;
+const JVM_WARM_UP_MS = 6_000;
 /** How long after a round's end its last callers may take, and how long a burst may. */
 const DRAIN_MS = 5_000;
 
@@ -33,18 +34,27 @@ async function play(job: Job, servers: Servers, durationMs: number): Promise<Out
   return { figures, cutOff };
 }
 
-/** Runs one round of a job, after a warm-up if its processes have not yet run this code. */
-export async function runRound(job: Job, servers: Servers, roundMs: number): Promise<Outcome> {
+/** Skewed names take a process through the code for both free and contended locks, many times over. */
+async function warmUp(job: Job, servers: Servers, roundMs: number): Promise<void> {
   const { site, setting, workload } = job;
   const { warm } = teamFor(job);
-  const use = [site.kind, setting.client, setting.version, setting.via, workload.feature, workload.processes].join();
+  const place = `${site.kind} ${workload.processes}`;
+  const use = [place, setting.client, setting.version, setting.connections, setting.via, workload.feature].join();
+  if (warm.has(use)) return;
+  // A JVM takes seconds to reach its speed. The first warm-up also warms ZooKeeper's.
+  const firstMs = job.contender === 'curator' ? JVM_WARM_UP_MS : 2 * roundMs;
+  const durationMs = warm.has(place) ? Math.min(roundMs, WARM_UP_MS) : firstMs;
+  warm.add(place).add(use);
+  const { name, processes, feature = 'exclusive' } = workload;
+  const skewed = { name, processes, feature, callers: 16, names: 'zipf' } as const;
+  await play({ ...job, setting: { ...setting, delayMs: 3 }, workload: skewed }, servers, durationMs);
+}
+
+/** Runs one round of a job, after a warm-up if its processes have not yet run this code. */
+export async function runRound(job: Job, servers: Servers, roundMs: number): Promise<Outcome> {
   try {
-    if (!warm.has(use)) {
-      warm.add(use);
-      const callers = Math.min(workload.callers, workload.burst ? 4 : Number.POSITIVE_INFINITY);
-      await play({ ...job, workload: { ...workload, callers } }, servers, Math.min(roundMs, WARM_UP_MS));
-    }
-    return await play(job, servers, workload.burst ? 0 : roundMs);
+    await warmUp(job, servers, roundMs);
+    return await play(job, servers, job.workload.burst ? 0 : roundMs);
   } catch (error) {
     await dismiss(job);
     throw error;

@@ -1,3 +1,4 @@
+import { CuratorRunner } from './curator-runner.ts';
 import type { Job } from './job.ts';
 import { type Runner, Worker } from './worker.ts';
 
@@ -18,7 +19,9 @@ function keyOf({ contender, workload }: Job): string {
 export function teamFor(job: Job): Team {
   const team = teams.get(keyOf(job)) ?? { runners: [], warm: new Set() };
   teams.set(keyOf(job), team);
-  while (team.runners.length < job.workload.processes) team.runners.push(new Worker());
+  while (team.runners.length < job.workload.processes) {
+    team.runners.push(job.contender === 'curator' ? new CuratorRunner() : new Worker());
+  }
   return team;
 }
 

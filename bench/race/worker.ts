@@ -5,6 +5,9 @@ import type { Job, Round, Tally } from './job.ts';
 /** The files of ../worker whose functions can be called. */
 interface Files {
   rounds: typeof import('../worker/rounds.ts');
+  sizes: typeof import('../worker/sizes.ts');
+  soak: typeof import('../worker/soak.ts');
+  listing: typeof import('../worker/listing.ts');
   profile: typeof import('../worker/profile.ts');
 }
 

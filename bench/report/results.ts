@@ -1,3 +1,5 @@
+import { median } from '../race/figures.ts';
+
 /** A contender's figure. */
 export interface Score {
   readonly name: string;
@@ -29,6 +31,9 @@ export interface Reading {
   readonly unit: string;
   /** The most that it should be. */
   readonly limit?: number | undefined;
+  /** The same figure at a smaller size or an earlier time, and by what factor it may have grown since. */
+  readonly before?: number;
+  readonly growthLimit?: number;
 }
 
 export interface Failure {
@@ -49,4 +54,21 @@ export interface Results {
 export function ratioOf({ ours, peers: [best], unit }: Comparison): number {
   if (!best) return Number.NaN;
   return unit === '/s' ? ours.value / best.value : best.value / ours.value;
+}
+
+/** Compares the times of our rounds with a baseline's. */
+export function timesCompared(
+  { store, workload, through }: { store: string; workload: string; through: string },
+  ours: number[],
+  baseline: string,
+  theirs: number[],
+): Comparison {
+  return {
+    store,
+    workload,
+    figure: 'time',
+    unit: 'ms',
+    ours: { name: 'Lockstead', setting: through, value: median(ours), rounds: ours },
+    peers: [{ name: baseline, setting: '', value: median(theirs), rounds: theirs }],
+  };
 }

@@ -6,7 +6,7 @@ export function amount(value: number, unit: string): string {
   return `${DIGITS.format(value)}${unit === '' || unit === '/s' || unit === 'x' ? '' : ' '}${unit}`;
 }
 
-function scored({ value, cutOff }: Score, unit: string): string {
+export function scored({ value, cutOff }: Score, unit: string): string {
   return `${cutOff ? 'over ' : ''}${amount(value, unit)}`;
 }
 
@@ -75,13 +75,23 @@ export function peerTable(comparisons: readonly Comparison[]): string {
   return table(['Store', 'Workload', 'Figure', 'Lockstead', ...names], rows);
 }
 
+function verdict(value: number, limit: number | undefined, unit: string): string {
+  return limit === undefined ? '' : `${amount(limit, unit)}: ${value <= limit ? 'met' : '**missed**'}`;
+}
+
 export function readingTable(readings: readonly Reading[]): string {
-  const rows = readings.map(({ label, value, unit, limit }) => [
-    label,
-    amount(value, unit),
-    limit === undefined ? '' : `${amount(limit, unit)}: ${value <= limit ? 'met' : '**missed**'}`,
-  ]);
-  return table(['Figure', 'Measured', 'Limit'], rows);
+  const rows = readings.map(({ label, value, unit, limit, before, growthLimit }) => {
+    const growth = value === before ? 1 : value / (before ?? Number.NaN);
+    const grown = before === undefined ? ['', ''] : [amount(growth, 'x'), verdict(growth, growthLimit, 'x')];
+    return [
+      label,
+      before === undefined ? '' : amount(before, unit),
+      amount(value, unit),
+      verdict(value, limit, unit),
+      ...grown,
+    ];
+  });
+  return table(['Figure', 'Before', 'Measured', 'Limit', 'Growth', 'Growth limit'], rows);
 }
 
 export function failureTable(failures: readonly Failure[]): string {

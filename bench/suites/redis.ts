@@ -1,12 +1,9 @@
-import { redisPeers } from '../contenders/roster.ts';
-import { type Race, runRace } from '../race/race.ts';
+import { recipe, redisPeers, redisSemaphore, redlockPeers } from '../contenders/roster.ts';
+import type { Race } from '../race/race.ts';
 import { hot, hotWithWork, relay, sale, serial, spread } from '../race/workloads.ts';
-import type { Suite } from './suite.ts';
+import { contended, free, racing } from './suite.ts';
 
-const free = { peers: redisPeers, delaysMs: [], rounds: 5, roundMs: 300 };
-const contended = { peers: redisPeers, delaysMs: [30, 10, 3, 1], rounds: 3, roundMs: 700 };
-
-const races: Race[] = [
+const races: Omit<Race, 'peers'>[] = [
   { ...free, workload: spread, figures: { throughput: 2 } },
   { ...free, workload: serial, figures: { throughput: 0.9 } },
   { ...contended, workload: hot, figures: { throughput: 8, 'p99 wait': null } },
@@ -15,9 +12,20 @@ const races: Race[] = [
   { ...contended, workload: sale, delaysMs: [100, 50, 25], figures: { time: 4, 'Redis CPU': 3 } },
 ];
 
-export const redis: Suite = {
-  stores: ['redis'],
-  async run(servers, options, results) {
-    for (const race of races) await runRace(race, servers, options, results);
-  },
-};
+export const redis = racing(['redis'], () => races.map((race) => ({ ...race, peers: redisPeers })));
+
+/** The two peers that lead on one server. */
+export const replica = racing(['replica'], () => races.map((race) => ({ ...race, peers: [recipe, redisSemaphore] })));
+
+export const topologies = racing(['redlock', 'cluster'], (store) => {
+  const peers = store === 'redlock' ? redlockPeers : redisPeers;
+  return [
+    { ...free, peers, workload: spread, figures: { throughput: 2 } },
+    { ...contended, peers, workload: sale, delaysMs: [200, 100, 50], figures: { time: 2 } },
+  ];
+});
+
+/** What a lock cycle costs the servers, for the sizing guide: with full batches, and with none. */
+export const cost = racing(['redis', 'cluster'], () =>
+  [spread, serial].map((workload) => ({ ...free, peers: [recipe], workload, figures: { 'Redis CPU a cycle': null } })),
+);

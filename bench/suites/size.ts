@@ -1,0 +1,121 @@
+import { matches } from '../options.ts';
+import { TTL_MS } from '../race/job.ts';
+import { Worker } from '../race/worker.ts';
+import type { Reading } from '../report/results.ts';
+import type { Servers } from '../servers.ts';
+import { reporting, type Suite } from './suite.ts';
+
+/** For ten times the count. Work that grew with its square would give 100; the rest is room for noise. */
+const GROWTH_LIMIT = 15;
+const HEAP_LIMIT = 1_024;
+
+type Sizes = typeof import('../worker/sizes.ts');
+type Part = (sizes: Sizes, count: number, servers: Servers, quick: boolean) => Promise<Reading[]>;
+
+/** Runs at a tenth of the count, once to warm up and once to measure, and then at the count. */
+async function tenfold<T extends Record<string, number>>(count: number, run: (count: number) => Promise<T>) {
+  await run(count / 10);
+  const [before, after] = [await run(count / 10), await run(count)];
+  const many = count.toLocaleString('en');
+  return {
+    time: (key: keyof T, what: string): Reading => {
+      const label = what.replace('#', many);
+      return {
+        label,
+        unit: 'ms',
+        before: before[key] as number,
+        value: after[key] as number,
+        growthLimit: GROWTH_LIMIT,
+      };
+    },
+    heap: (key: keyof T, what: string): Reading => ({
+      label: `heap for each of ${many} ${what}`,
+      unit: 'B',
+      before: (before[key] as number) / (count / 10),
+      value: (after[key] as number) / count,
+      limit: HEAP_LIMIT,
+    }),
+  };
+}
+
+const PARTS: Record<string, Part> = {
+  async 'many names'(sizes, count, { name }, quick) {
+    // Held for longer than a lease, they survive only if they are renewed in time.
+    const holdMs = quick || name === 'memory' ? 0 : TTL_MS + 500;
+    const { time, heap } = await tenfold(count, (each) => sizes.manyNames(each, each === count ? holdMs : 0));
+    return [
+      time('take', 'take # locks'),
+      time('list', 'list # locks'),
+      time('wait', 'queue waiters on # names'),
+      time('serve', 'release # locks and serve their waiters'),
+      heap('heldHeap', 'held locks'),
+      heap('waiterHeap', 'waiters on different names'),
+      { label: 'leases lost', value: await sizes.leasesLost(), unit: '', limit: 0 },
+    ];
+  },
+  async 'one name'(sizes, count) {
+    const { time, heap } = await tenfold(count, (each) => sizes.oneName(each, 'exclusive', 'serve'));
+    return [time('finish', 'serve # waiters on one name'), heap('heap', 'waiters on one name')];
+  },
+  async readers(sizes, count) {
+    const { time } = await tenfold(count / 10, (each) => sizes.oneName(each, 'shared', 'serve'));
+    return [time('finish', 'grant # waiting readers')];
+  },
+  async cancel(sizes, count) {
+    const writers = await tenfold(count / 10, (each) => sizes.oneName(each, 'exclusive', 'cancel'));
+    const readers = await tenfold(count / 10, (each) => sizes.oneName(each, 'shared', 'cancel'));
+    return [writers.time('finish', 'cancel # waiters'), readers.time('finish', 'cancel # waiting readers')];
+  },
+  async 'new names'(sizes, count, { name, redises, size }) {
+    if (name !== 'redis' && name !== 'memory') return [];
+    async function after(names: number) {
+      const heap = await sizes.passThrough(names);
+      return { heap, keys: await size(), memory: Number((await redises[0]?.info())?.used_memory) };
+    }
+    const [early, late] = [await after(count), await after(9 * count)];
+    function grown(what: string, key: keyof typeof early, unit: string, scale: number): Reading {
+      const label = `${what} after ${(10 * count).toLocaleString('en')} distinct names`;
+      return { label, unit, before: Number(early[key]) / scale, value: Number(late[key]) / scale, growthLimit: 1.1 };
+    }
+    const inRedis = name === 'redis' ? [grown('keys', 'keys', '', 1), grown('Redis memory', 'memory', 'MB', 1e6)] : [];
+    return [grown('heap', 'heap', 'MB', 1e6), ...inRedis];
+  },
+};
+
+async function longestScriptMs({ redises }: Servers): Promise<number> {
+  const logs = await Promise.all(redises.map((redis) => redis.send('SLOWLOG', 'GET', -1)));
+  return Math.max(0, ...(logs.flat() as [number, number, number][]).map(([, , micros]) => micros / 1000));
+}
+
+export const size: Suite = {
+  stores: ['memory', 'file', 'postgres', 'mysql', 'zookeeper', 'redis', 'cluster', 'redlock'],
+  async run(servers, { quick = false, workload }, results) {
+    const { name, redises } = servers;
+    const count = (name === 'redis' || name === 'memory' ? 100_000 : 10_000) / (quick ? 10 : 1);
+    await servers.pastGrace;
+    for (const redis of redises) {
+      await redis.send('CONFIG', 'SET', 'slowlog-log-slower-than', 500);
+      await redis.send('CONFIG', 'SET', 'slowlog-max-len', 100_000);
+    }
+    const readings: Reading[] = [];
+    for (const [part, measure] of Object.entries(PARTS)) {
+      if (!matches(workload, part)) continue;
+      const worker = new Worker();
+      await reporting(`${name}: ${part}`, results, async () => {
+        await worker.in('sizes').open(servers.site);
+        readings.push(...(await measure(worker.in('sizes'), count, servers, quick)));
+        await worker.in('sizes').close();
+      });
+      await worker.kill();
+    }
+    if (redises.length > 0) {
+      readings.push({
+        label: 'longest script in SLOWLOG',
+        value: await longestScriptMs(servers),
+        unit: 'ms',
+        limit: 10,
+      });
+    }
+    results.readings.push(...readings.map((reading) => ({ ...reading, label: `${name}: ${reading.label}` })));
+  },
+};
