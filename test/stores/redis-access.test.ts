@@ -13,7 +13,7 @@ import { until } from '../support/until.ts';
 
 const PASSWORD = 's3cret p@ss/word:%';
 const options = { recoveryGraceMs: 0, ttlMs: 30_000 };
-let server;
+let server: Awaited<ReturnType<typeof startRedis>>;
 let tlsPort: number;
 let ca: string;
 

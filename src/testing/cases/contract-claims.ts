@@ -65,7 +65,7 @@ export const contractClaims: Cases<ContractTrial> = {
     const claim = await p.expect('held', name, { fixed: true });
     const waiter = await q.expect('waiting', name);
     while ((await p.renew(claim, false)) === 'held') {
-      assert.ok(performance.now() - began < ttlMs + 10_000, 'a check extended the claim');
+      assert.ok(performance.now() - began < ttlMs + 4_000, 'a check extended the claim');
       await sleep(ttlMs / 5);
     }
     await q.granted(waiter);
