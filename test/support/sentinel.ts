@@ -61,7 +61,7 @@ export async function startSentinelGroup({ sentinelPassword = undefined } = {}) 
      * and it has promoted a replica. With one candidate, no vote is split.
      */
     async elect(leader = sentinels[0]) {
-      await setPatience(leader, 300, 1);
+      await setPatience(leader, 500, 1);
       await untilReplaced(leader);
       await setPatience(leader, PATIENT_MS, 2);
     },
@@ -79,10 +79,12 @@ export async function startSentinelGroup({ sentinelPassword = undefined } = {}) 
     },
 
     /** Makes the others follow the primary, which Sentinels would take many seconds to do, and waits until all agree. */
-    async settle() {
+    async settle(except: Redis[] = []) {
       for (const sentinel of sentinels) await until(async () => (await namedBy(sentinel)) === group.primary);
       await group.primary.send('REPLICAOF', 'NO', 'ONE');
-      await Promise.all(servers.map((server) => server !== group.primary && follow(server, group.primary)));
+      await Promise.all(
+        servers.map((server) => server !== group.primary && !except.includes(server) && follow(server, group.primary)),
+      );
       for (const sentinel of sentinels) {
         await until(async () => !/failover_in_progress/.test(await sentinel.send('SENTINEL', 'MASTER', 'mymaster')));
       }

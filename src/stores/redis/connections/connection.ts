@@ -1,5 +1,5 @@
 import type { Server } from '../topology.ts';
-import { clientEnded, commandError, connectionError } from './refusal.ts';
+import { checkLogin, clientEnded, commandError, connectionError } from './refusal.ts';
 import type { Route, Wire } from './wire.ts';
 
 /** Silence is counted in ticks, not read from a clock, so that a stall of this process is not blamed on the server. */
@@ -73,7 +73,7 @@ export class Connection implements Server {
       fail = reject;
       wire
         .open()
-        .then(() => this.#hooks.greet?.(wire))
+        .then(() => Promise.all([checkLogin(wire), this.#hooks.greet?.(wire)]))
         .then(() => resolve(), lost);
     });
     const answered = (): void => {

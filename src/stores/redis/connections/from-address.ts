@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import type { ConnectionOptions } from 'node:tls';
+import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import type { Address } from '../../../address.ts';
 import { checkText, wrongType } from '../../../check.ts';
 import { loadDriver } from '../../load-driver.ts';
@@ -28,7 +28,12 @@ function tlsOf(address: Address, options: AddressOptions): object | undefined {
   if (tls === undefined) return secure ? {} : undefined;
   if (typeof tls !== 'object' || tls === null) throw wrongType('tls', 'an object of options for tls.connect', tls);
   if (!secure) throw new TypeError('tls needs a URL that asks for TLS, such as rediss://');
-  return tls;
+  try {
+    // Read once, not for each connection.
+    return { secureContext: createSecureContext(tls), ...tls };
+  } catch (cause) {
+    throw new TypeError('tls has a certificate or key that cannot be read', { cause });
+  }
 }
 
 function databaseOf(path: string): number {

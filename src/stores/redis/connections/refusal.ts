@@ -1,6 +1,8 @@
 import { StoreUnavailableError } from '../../../errors.ts';
+import type { Wire } from './wire.ts';
 
-const REFUSED_LOGIN = /^(NOAUTH|WRONGPASS|DENIED|ERR (AUTH|Client sent AUTH|invalid password))/;
+const REFUSED_LOGIN =
+  /^(NOAUTH|WRONGPASS|DENIED|ERR (AUTH|Client sent AUTH|invalid password|Protocol error: unauthenticated))/;
 const REFUSED_SETUP =
   /^(NOPERM|ERR (DB index|SELECT is not|unknown (sub)?command|This instance has cluster|No such master))/i;
 const REFUSED_TLS = /CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$|^ERR_SSL_.*(UNKNOWN_CA|WRONG_VERSION)|^ERR_OSSL_/;
@@ -9,6 +11,13 @@ const REFUSED_TLS = /CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$|^ERR_SSL_.*(UNKNOWN
 function refusal(label: string, error: Error): StoreUnavailableError {
   const reason = error.message.replace(/,? with args beginning.*/s, '');
   return new StoreUnavailableError(`Redis at ${label} refused the connection: ${reason}`);
+}
+
+/** To a long command from a client that has not logged in, Redis may just hang up. To a short one it says why. */
+export function checkLogin(wire: Wire): Promise<unknown> {
+  return wire.send(['PING']).catch((error: Error) => {
+    if (REFUSED_LOGIN.test(error.message)) throw error;
+  });
 }
 
 /** The error to report for a failed command: final if the credentials are at fault. */

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { StoreUnavailableError } from '../../../errors.ts';
 import { type Council, type Identity, majorityAt, type Report, type Seat } from './council.ts';
 import { type Endpoint, labelOf } from './wire.ts';
 
@@ -31,6 +32,11 @@ function namesProcess({ view, sentAt }: Report<SentinelView>, endpoint: Endpoint
   return view.runId === '' || (isIP(endpoint.host) !== 0 && identity.startedBy > sentAt - view.runIdAgeMs);
 }
 
+function explain(error: Error): never {
+  if (!/NOAUTH/.test(error.message)) throw error;
+  throw new StoreUnavailableError(`${error.message} The Sentinels' own password goes in sentinelPassword`);
+}
+
 function agree(one: SentinelView, other: SentinelView): boolean {
   return labelOf(one.primary) === labelOf(other.primary) || (one.runId !== '' && one.runId === other.runId);
 }
@@ -46,7 +52,7 @@ export function sentinelCouncil(name: string): Council<SentinelView> {
         witness.send(['SENTINEL', 'MASTER', name]).then(fieldsOf),
         witness.send(['SENTINEL', 'SENTINELS', name]),
         witness.send(['SENTINEL', 'MYID']),
-      ]);
+      ]).catch(explain);
       return {
         id: id as string,
         primary: endpointOf(primary),
