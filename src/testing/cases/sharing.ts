@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { assertRising, type Cases, race } from '../trial.ts';
-import { lossOf, pending, soon } from '../wait.ts';
+import { eventually, lossOf, pending, soon } from '../wait.ts';
 
 const shared = { mode: 'shared' } as const;
 
@@ -52,10 +52,10 @@ export const sharing: Cases = {
     await stream;
   },
 
-  async 'a reader that lapses does not take the others with it'({ a, brief, name, ttlMs, assertBusy, assertFree }) {
+  async 'a reader that lapses does not take the others with it'({ a, brief, name, assertBusy, assertFree }) {
     const lasting = await a.acquire(name, shared);
     await lossOf(await brief.acquire(name, { ...shared, renew: false }));
-    await sleep(ttlMs / 4);
+    await eventually(async () => (await a.inspect(name)).holders.length < 2);
     await assertBusy();
     assert.equal(await lasting.release(), true);
     await assertFree();

@@ -18,7 +18,7 @@ export const waiting: Cases = {
     const order: number[] = [];
     const served = pending(race([b], 12, (locks, index) => locks.withLock(name, () => order.push(index))));
     await holder.release();
-    await served;
+    await soon(served);
     assert.deepEqual(order, [...Array(12).keys()]);
   },
 
