@@ -82,14 +82,16 @@ function wordsOf(commands: readonly FencedCommand[]): Word[] {
     }
     return [String(command.length), ...Array.from(command, wordOf)];
   }).flat();
-  if (words.length - commands.length > MOST_WORDS) throw new RangeError(`commands must have at most ${MOST_WORDS} words`);
+  if (words.length - commands.length > MOST_WORDS)
+    throw new RangeError(`commands must have at most ${MOST_WORDS} words`);
   return words;
 }
 
 /** The client's own EVAL finds the node that has the key, and applies the key prefix. */
 function evaluate(client: RedisClient, key: string, args: Word[]): Promise<unknown> {
   const redis = client as unknown as { eval?(script: string, ...args: unknown[]): Promise<unknown> } | undefined;
-  if (typeof redis?.eval !== 'function') throw wrongType('client', 'a client of node-redis, ioredis or iovalkey', client);
+  if (typeof redis?.eval !== 'function')
+    throw wrongType('client', 'a client of node-redis, ioredis or iovalkey', client);
   return 'status' in redis ? redis.eval(SCRIPT, 1, key, ...args) : redis.eval(SCRIPT, { keys: [key], arguments: args });
 }
 

@@ -19,7 +19,7 @@ export class Node {
   readonly steps: Dispatcher;
   /** Of the last reply. */
   report: Report | undefined = undefined;
-  /** Why it must not be among the nodes, if it has been unfit from the start. */
+  /** Why it must not be among the nodes: it is another node's server, or has been a replica from the start. */
   misfit: UnsupportedError | undefined = undefined;
   private readonly all: readonly Node[];
   private runId: string | undefined = undefined;

@@ -1,0 +1,212 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Redis } from 'ioredis5';
+import Redlock from 'redlock';
+import { describe, expect } from 'vitest';
+import { Op } from '../../../src/stores/redlock/protocol.ts';
+import { pending, soon } from '../../../src/testing/wait.ts';
+import { until } from '../../support/until.ts';
+import { test } from './site.ts';
+
+const sends = (op: number) => (chunk) => chunk.direction === 'up' && chunk.data.includes(`[${op},""`);
+const raiseMark = (node, token) => node.send('EVAL', "return redis.call('SET', 'lock:\\255t', ARGV[1])", 0, token);
+const stateOf = (answer) =>
+  answer.then(
+    ({ state }) => state,
+    () => 'unknown',
+  );
+const FAR_AHEAD = 2 ** 52;
+
+/** Resolves once the proxy has caught a second round on its way to the node. It keeps it until it is healed. */
+function holdConfirmation(proxy) {
+  return new Promise((resolve) => {
+    const stop = proxy.watch((chunk) => sends(Op.confirm)(chunk) && stop() && resolve(proxy.hold('up')));
+  });
+}
+
+describe.concurrent('tokens', () => {
+  test('rise when the node that gave the largest is gone, and cover every turn', async ({ site }) => {
+    const { nodes, probe, route } = await site();
+    await raiseMark(nodes[0], FAR_AHEAD);
+    const [first, second] = [await probe((await route(2)).url), await probe((await route(0)).url)];
+    const claim = await first.expect('held', 'car', { turns: 1_000 });
+    await first.link.release(claim);
+    expect(claim.token).toBeGreaterThanOrEqual(FAR_AHEAD);
+    expect((await second.expect('held', 'car')).token).toBeGreaterThanOrEqual(claim.token + 1_000);
+  });
+
+  test('are not returned if a node lost the vote before it recorded them', async ({ site }) => {
+    const { nodes, probe, route } = await site();
+    await raiseMark(nodes[0], FAR_AHEAD);
+    const { proxies, url } = await route(2);
+    const slow = await probe(url);
+    const confirming = holdConfirmation(proxies[1]);
+    const state = stateOf(slow.link.acquire(slow.claim('car', { wait: false })));
+    await confirming;
+    await nodes[1].send('DEL', 'lock:car');
+    await (await probe((await route(0)).url)).expect('held', 'car');
+    proxies[1].heal();
+    expect(await state).not.toBe('held');
+  });
+
+  test('rise after every node has lost its data', async ({ site }) => {
+    const { nodes, open } = await site(3, 500);
+    const before = await (await open()).withLock('car', ({ token }) => token);
+    await Promise.all(nodes.map((node) => node.restart()));
+    expect(await (await open()).withLock('car', ({ token }) => token)).toBeGreaterThan(before);
+  });
+
+  test('cost a lone caller no round trip of their own', async ({ site }) => {
+    const { open, route } = await site();
+    const { proxies, url } = await route();
+    const locks = await open({}, url);
+    const recorded = proxies[0].record();
+    for (let i = 0; i < 50; i++) await locks.withLock(`car${i}`, () => {});
+    // A stall of this machine makes a proposal stale.
+    expect(recorded().filter(sends(Op.confirm)).length).toBeLessThan(10);
+  });
+});
+
+describe.concurrent('votes', () => {
+  test('an undo that is delivered late leaves the later vote of the same claim', async ({ site }) => {
+    const { nodes, probe, route, values } = await site();
+    const { proxies, url } = await route(2);
+    const waiter = await probe(url);
+    await nodes[1].send('SET', 'lock:car', 'another', 'PX', 60_000);
+    const undone = new Promise((resolve) => proxies[0].watch((chunk) => sends(Op.undo)(chunk) && resolve(chunk)));
+    const claim = await waiter.expect('waiting', 'car');
+    const undo = await undone;
+    await nodes[1].send('DEL', 'lock:car');
+    await waiter.granted(claim);
+    const data = undo.data.subarray(undo.data.lastIndexOf('\r\n$7\r\nEVALSHA') - '*10'.length);
+    expect(String(await proxies[0].replay([{ data }]))).toMatch(/^\*/);
+    expect(await values('car', [nodes[0]])).toEqual([waiter.link.idOf(claim)]);
+  });
+
+  test.for([
+    [{ limit: 2 }, { limit: 2 }, { limit: 2 }],
+    [
+      { limit: 7, weight: 3 },
+      { limit: 7, weight: 3 },
+      { limit: 7, weight: 2 },
+    ],
+    [{ limit: 2 }, { mode: 'shared' }, { mode: 'shared' }],
+    [{ limit: 9 }, { limit: 9 }, { limit: 2 }],
+  ])('three holders on three pairs of nodes keep to the limit: %j %j %j', async (shares, { site }) => {
+    const { open, route } = await site();
+    const [a, b, c] = await Promise.all([0, 1, 2].map(async (out) => open({ ttlMs: 60_000 }, (await route(out)).url)));
+    const first = await a.acquire('api', shares[0]);
+    await b.acquire('api', shares[1]);
+    expect(await c.tryAcquire('api', shares[2])).toBe(null);
+    const third = c.acquire('api', shares[2]);
+    await first.release();
+    await soon(third);
+  });
+
+  test('a large number of permits can all be out, and no more', async ({ site }) => {
+    const { open } = await site();
+    const locks = await open();
+    await Promise.all(Array.from({ length: 200 }, () => locks.acquire('api', { limit: 200 })));
+    expect(await locks.tryAcquire('api', { limit: 200 })).toBe(null);
+  });
+
+  test('a count is not believed from a node where a holder lapsed since the vote', async ({ site }) => {
+    const { probe, route } = await site();
+    const { proxies, url } = await route(2);
+    const slow = await probe(url);
+    const counting = holdConfirmation(proxies[1]);
+    const state = stateOf(slow.link.acquire(slow.claim('api', { limit: 3 })));
+    await counting;
+    await (await probe((await route(0)).url)).ask('api', { limit: 3, ttlMs: 300 });
+    await sleep(350);
+    proxies[1].heal();
+    expect(await state).not.toBe('held');
+  });
+
+  test('of resumers who each reach a different node first, one wins', async ({ site }) => {
+    const { open, route } = await site();
+    const web = await open();
+    const workers = await Promise.all(
+      [0, 1, 2].map(async (near) => {
+        const { proxies, url } = await route();
+        for (const proxy of proxies.toSpliced(near, 1)) proxy.delay(10, 'up');
+        return open({}, url);
+      }),
+    );
+    for (const name of ['a', 'b', 'c']) {
+      await (await web.acquire(name, { id: 'job' })).detach();
+      const resumed = await Promise.all(workers.map((locks) => locks.resume(name, 'job')));
+      expect(resumed.filter(Boolean)).toHaveLength(1);
+    }
+  });
+
+  test('the redlock library and we exclude each other', async ({ site, later }) => {
+    const { nodes, open } = await site();
+    const clients = nodes.map(({ url }) => new Redis(url));
+    later(() => clients.map((client) => client.disconnect()));
+    const library = new Redlock(clients, { retryCount: 0 });
+    const locks = await open({ prefix: '' });
+
+    const theirs = await library.acquire(['car'], 60_000);
+    expect(await locks.tryAcquire('car')).toBe(null);
+    expect((await locks.inspect('car')).holders).toMatchObject([{ id: theirs.value, token: null }]);
+    const waiter = locks.acquire('car');
+    await theirs.release();
+    const ours = await soon(waiter);
+    await expect(library.acquire(['car'], 60_000)).rejects.toThrow(/quorum/);
+    await ours.release();
+    await locks.withLock('car', { mode: 'shared' }, () =>
+      expect(library.acquire(['car'], 60_000)).rejects.toThrow(/quorum/),
+    );
+    await until(() => library.acquire(['car'], 60_000));
+  });
+});
+
+describe.concurrent('waiters', () => {
+  test('send nothing while they wait, also where the holder lacks a node', async ({ site }) => {
+    const { nodes, open, route } = await site();
+    const long = { ttlMs: 60_000 };
+    const lock = await (await open(long, (await route(2)).url)).acquire('car');
+    const rivals = await Promise.all([open(long), open(long), open(long)]);
+    const waiters = rivals.map((locks, i) =>
+      pending(locks.withLock('car', { mode: i < 2 ? 'shared' : 'exclusive' }, () => {})),
+    );
+    await until(async () => (await rivals[0].inspect('car')).waiters.length === 3);
+    await until(async () => {
+      const recorded = async () => /evalsha:calls=(\d+)/.exec(await nodes[2].send('INFO', 'commandstats'))[1];
+      const before = await recorded();
+      await sleep(600);
+      return (await recorded()) === before;
+    }, 8_000);
+    await lock.release();
+    await soon(Promise.all(waiters));
+  });
+
+  test('are served oldest first, even if the oldest is the farthest away', async ({ site }) => {
+    const { open, route } = await site();
+    const { proxies, url } = await route();
+    const [near, far, other] = await Promise.all([open(), open({}, url), open()]);
+    const lock = await near.acquire('car');
+    const order = [];
+    const calls = [];
+    for (const [index, locks] of [far, other, near].entries()) {
+      calls.push(locks.withLock('car', () => order.push(index)));
+      await until(async () => (await near.inspect('car')).waiters.length === index + 1);
+      // Tickets come from each client's reading of the nodes' clock, which a busy machine makes late.
+      await sleep(400);
+    }
+    for (const proxy of proxies) proxy.delay(30);
+    await lock.release();
+    await Promise.all(calls);
+    expect(order).toEqual([0, 1, 2]);
+  });
+
+  test('enter together if they are readers, however many', async ({ site }) => {
+    const { open } = await site();
+    const locks = await open({ ttlMs: 60_000 });
+    const writer = await locks.acquire('car');
+    const readers = Promise.all(Array.from({ length: 300 }, () => locks.acquire('car', { mode: 'shared' })));
+    await until(async () => (await locks.inspect('car')).waiters.length === 300);
+    await writer.release();
+    await soon(readers);
+  });
+});
