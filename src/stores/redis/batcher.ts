@@ -14,10 +14,9 @@ export interface Report {
   readonly news: string;
   /** Absent if no step needed the recovery check. */
   readonly runId: string | undefined;
-  /** How much of a recovery grace is left, why, and how long grants have been paused for that reason. */
+  /** How much of a recovery grace is left, and why. */
   readonly pauseMs: number;
   readonly pauseCause: 'started' | 'promoted' | 'evicted' | undefined;
-  readonly pausedForMs: number;
 }
 
 /** One step in a batch. */
@@ -34,7 +33,7 @@ export interface BatchHost {
   failed(server: Server, error: unknown): void;
 }
 
-type Reply = [unknown[], string, string?, number?, Report['pauseCause']?, number?];
+type Reply = [unknown[], string, string?, number?, Report['pauseCause']?];
 
 /** Sends all the steps that one tick asks of one server in one script call, in order. */
 export class Batcher {
@@ -91,7 +90,6 @@ export class Batcher {
         runId: reply[2],
         pauseMs: reply[3] ?? 0,
         pauseCause: reply[4],
-        pausedForMs: reply[5] ?? 0,
       };
       host.replied(server, report);
     } catch (error) {

@@ -11,7 +11,9 @@ const CAUSES = {
 export class Pauses {
   private readonly context: StoreContext;
   private readonly graceMs: number;
-  private warnedUntil = -Infinity;
+  /** Pauses that follow one another with no real gap count as one. */
+  private beganAt = 0;
+  private endsAt = -Infinity;
 
   constructor(context: StoreContext, graceMs: number) {
     this.context = context;
@@ -19,15 +21,16 @@ export class Pauses {
   }
 
   /** Throws for a server that keeps evicting: that is an outage, and no longer a pause with an end. */
-  answer({ pauseMs, pauseCause, pausedForMs }: Report): Answer {
+  answer({ pauseMs, pauseCause }: Report): Answer {
     const why = `${CAUSES[pauseCause ?? 'started']} and may have forgotten locks that are still held`;
     const message = `${why}, so no new lock is granted for ${(pauseMs / 1000).toFixed(1)} s`;
     const now = performance.now();
-    if (now > this.warnedUntil) {
+    if (now > this.endsAt) {
+      this.beganAt = now;
       this.context.warn('RECOVERY_GRACE', `${message}. In development, recoveryGraceMs: 0 turns this off`);
     }
-    this.warnedUntil = now + pauseMs + Math.min(this.graceMs, 1000);
-    if (pauseCause === 'evicted' && pausedForMs > 1.5 * this.graceMs) {
+    this.endsAt = now + pauseMs + Math.min(this.graceMs, 1000);
+    if (pauseCause === 'evicted' && now - this.beganAt > 1.5 * this.graceMs) {
       throw new Error('Redis keeps evicting keys, so no lock on it is safe. Set maxmemory-policy to noeviction');
     }
     return { state: 'paused', retryMs: pauseMs + 1, cause: new Error(message) };

@@ -68,7 +68,7 @@ local function reply()
   end
   if not recovery then return { answers, ownNews } end
   if recovery.leftMs == 0 then return { answers, ownNews, recovery.runId } end
-  return { answers, ownNews, recovery.runId, recovery.leftMs, recovery.cause, now - recovery.began }
+  return { answers, ownNews, recovery.runId, recovery.leftMs, recovery.cause }
 end
 `;
 

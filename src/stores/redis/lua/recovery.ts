@@ -17,14 +17,11 @@ local function reassess(marker, replication, evicted)
   if not marker or marker.runId ~= runId then
     -- Uptime is in whole seconds, and may be up to one too many.
     local startedAt = now - math.max(field(server, 'uptime_in_seconds:') - 1, 0) * 1000
-    marker = { runId = runId, offset = '-1', evicted = '0', since = startedAt, began = startedAt, cause = 'started' }
+    marker = { runId = runId, offset = '-1', evicted = '0', since = startedAt, cause = 'started' }
   end
   -- A first replica changes the replication id too, but only a promotion sets the second offset.
   local cause = (evicted ~= marker.evicted and 'evicted') or (offset ~= marker.offset and offset ~= '-1' and 'promoted')
-  if cause then
-    if cause ~= marker.cause or now >= marker.since + graceMs then marker.began = now end
-    marker.since, marker.cause = now, cause
-  end
+  if cause then marker.since, marker.cause = now, cause end
   marker.offset, marker.evicted = offset, evicted
   return marker
 end
