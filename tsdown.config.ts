@@ -1,4 +1,16 @@
 import { defineConfig } from 'tsdown';
+import manifest from './package.json' with { type: 'json' };
+
+/** A consumer's bundler fails on an `import()` of a package that is not installed, unless a `catch` follows it. */
+const optionalDrivers = {
+  name: 'optional-drivers',
+  renderChunk: (code: string) =>
+    code.replace(/\bimport\("([^"]+)"\)/g, (call, name) =>
+      Object.keys(manifest.peerDependencies).some((peer) => name.startsWith(peer))
+        ? `${call}.catch((error) => Promise.reject(error))`
+        : call,
+    ),
+};
 
 const common = { target: 'node20.20', logLevel: 'warn', checks: { legacyCjs: false, pluginTimings: false } } as const;
 
@@ -17,13 +29,16 @@ export default defineConfig([
     },
     format: ['esm', 'cjs'],
     dts: true,
+    plugins: [optionalDrivers],
+    // Each file costs `import 'lockstead'` about a millisecond, so all that it needs goes in one.
+    outputOptions: { codeSplitting: { groups: [{ name: 'core', test: /src[\\/]index\.ts$/ }] } },
   },
   {
     ...common,
-    // The command is one CommonJS file, which starts without Node's ES module loader.
+    // The command is CommonJS, which starts without Node's ES module loader.
     entry: { cli: 'src/cli/main.ts' },
     format: 'cjs',
     dts: false,
-    outputOptions: { codeSplitting: false, dynamicImportInCjs: false },
+    outputOptions: { chunkFileNames: 'cli/[name]-[hash].cjs', dynamicImportInCjs: false },
   },
 ]);

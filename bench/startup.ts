@@ -10,9 +10,10 @@ const TIME_IMPORT = `
   await import('lockstead');
   process.stdout.write(String(performance.now() - startedAt));`;
 
-/** CommonJS, which is the quicker way to load the driver, and so the harder one to keep up with. */
+/** As CommonJS and with the shortest handshake: the quickest such script is the hardest to keep up with. */
 const BARE_SCRIPT = `
-  const client = require('@redis/client').createClient({ url: process.env.LOCKSTEAD_URL });
+  const options = { url: process.env.LOCKSTEAD_URL, RESP: 2, disableClientInfo: true, maintNotifications: 'disabled' };
+  const client = require('@redis/client').createClient(options);
   client.connect().then(() => client.destroy());`;
 
 export interface StartupFigure {

@@ -19,7 +19,9 @@ const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund'];
 
 async function run(cwd, program, ...args): Promise<string> {
   // Under `npm test` these would point npm, and the search for programs, back at the checkout.
-  const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => !/^npm_(config_local|package)/.test(key)));
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(([key]) => !/^npm_(config_local|package)/.test(key)),
+  );
   env.PATH = env.PATH.replaceAll(/[^:]*node_modules\/\.bin:/g, '');
   const { stdout } = await promisify(execFile)(program, args, { cwd, env }).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
@@ -134,7 +136,8 @@ describe('the packed package', { timeout: 90_000 }, () => {
     const entry = write(projects['npm pack'], 'bundled.ts', importing(['lockstead']) + USE);
     const outfile = join(tempFolder(), format === 'esm' ? 'bundle.mjs' : 'bundle.cjs');
     // What any ES module bundle needs that has a CommonJS package in it, as the Redis driver is.
-    const js = format === 'esm' ? "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" : '';
+    const js =
+      format === 'esm' ? "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" : '';
     await build({ entryPoints: [entry], outfile, format, banner: { js }, bundle: true, platform: 'node' });
     expect(await node(outfile, url)).toBe('true\n');
   });
