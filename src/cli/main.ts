@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 import { EXIT, statusOf, toFailure } from './exit.ts';
 import { runProgram } from './program.ts';
-import { say } from './terminal.ts';
+import { leaveTerminalAlone, say } from './terminal.ts';
 
+leaveTerminalAlone();
 runProgram(process.argv.slice(2)).catch((error) => {
   const { status, message } = toFailure(error);
   if (message) say(message);

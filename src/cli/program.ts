@@ -13,12 +13,12 @@ const DAY_MS = 86_400_000;
 const EXAMPLES = `
 Examples:
   export LOCKSTEAD_URL=redis://127.0.0.1:6379
-  lockstead run deploy -- ./deploy.sh production     wait for the lock, then run
-  lockstead run -n backup -c 'pg_dump app > app.sql' give up at once if it is busy
-  lockstead run --limit 3 encoder -- ./encode a.mov  at most three in the fleet
-  lockstead once report --keep 1h -- ./report.sh     on one of the hosts that try
-  lockstead ls                                       who holds what
-  lockstead revoke deploy                            stop a stuck holder
+  lockstead run deploy -- ./deploy.sh production    # wait, then run
+  lockstead run -n backup -c 'pg_dump app > a.sql'  # give up if it is busy
+  lockstead run --limit 3 encode -- ./encode a.mov  # at most three at once
+  lockstead once report --keep 1h -- ./report.sh    # on one host of many
+  lockstead ls                                      # who holds what
+  lockstead revoke deploy                           # stop a stuck holder
 
 Durations: 500ms, 90s, 1.5m, 2h, 1d. A bare number is seconds.
 Exit status: the command's own, or 1 busy, 64 bad usage, 69 store unavailable,

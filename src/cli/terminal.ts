@@ -1,3 +1,4 @@
+import { closeSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { EXIT } from './exit.ts';
 
@@ -11,6 +12,15 @@ export function printable(text: string): string {
 
 /** Unlike `process.stderr.isTTY`, this opens no stream, which would make the command's own pipe non-blocking. */
 export const onTerminal = (): boolean => isatty(2);
+
+/**
+ * On exit Node puts back the terminal's settings as they were when it started, unless the terminal has been closed. In
+ * the background, or before a pager, those were another program's, and the shell would be left with no echo.
+ */
+export function leaveTerminalAlone(): void {
+  const terminals = [0, 1, 2].filter(isatty);
+  process.on('exit', () => terminals.forEach(closeSync));
+}
 
 export const quote = (text: string): string => JSON.stringify(text);
 

@@ -143,6 +143,13 @@ describe.concurrent('on a terminal', () => {
     await shell.kill();
   });
 
+  test('lockstead leaves its settings as the command did', async () => {
+    const shell = await startShell(store.url);
+    shell.type('lockstead run settings -- stty -ixon; stty -a');
+    expect((await shell.sees(/(-?)ixon -?ixoff/))[1]).toBe('-');
+    await shell.kill();
+  });
+
   test('the command has the terminal, stops on Ctrl-Z, and gets each signal once', async () => {
     const SCRIPT = `
       process.on('SIGINT', () => console.log('got INT')).on('SIGUSR2', () => console.log('got USR2'));
@@ -152,10 +159,13 @@ describe.concurrent('on a terminal', () => {
     shell.type('lockstead run interactive -- "$NODE" -e "$SCRIPT"');
     const [, command, parent] = await shell.sees(/pids (\d+) (\d+) true/);
 
-    shell.press('\x03');
-    await shell.sees(/got INT/);
-    process.kill(Number(parent), 'SIGUSR2');
-    await shell.sees(/got USR2/);
+    // Several times, because two signals that come close together can count as one.
+    for (let press = 0; press < 8; press++) {
+      shell.press('\x03');
+      await shell.sees(/got INT/);
+      process.kill(Number(parent), 'SIGUSR2');
+      await shell.sees(/got USR2/);
+    }
     process.kill(Number(parent), 'SIGINT');
     await shell.sees(/got INT/);
 
@@ -167,7 +177,7 @@ describe.concurrent('on a terminal', () => {
     shell.type('secret');
     await shell.sees(/read secret/);
     expect((await shell.sees(/status=(\d+)/))[1]).toBe('5');
-    expect(shell.printed.stdout.match(/got INT/g)).toHaveLength(2);
+    expect(shell.printed.stdout.match(/got INT/g)).toHaveLength(9);
     await shell.kill();
   });
 });
