@@ -7,12 +7,12 @@ import { topologyOf } from '../../../src/stores/redis/connections/from-client.ts
 import { redisStore } from '../../../src/stores/redis/index.ts';
 import { startProcess } from '../../support/processes.ts';
 import { startProxy } from '../../support/proxy.ts';
-import { startRedis } from '../../support/redis.ts';
+import { type Redis, startRedis } from '../../support/redis.ts';
 import { CLIENTS } from '../../support/redis-clients.ts';
 import { until } from '../../support/until.ts';
 import { later, open, running } from './contest.ts';
 
-let redis;
+let redis: Redis;
 beforeAll(async () => {
   redis = await running(startRedis({ password: 'secret' }));
 });
