@@ -41,7 +41,8 @@ export class RedisLink implements StoreLink {
   }
 
   async ready(): Promise<void> {
-    await this.steps.send(raw, Op.check, '');
+    // Opening a Cluster has already reached a primary, and any one that we picked here could be the one that is down.
+    await (this.steps.topology.kind === 'cluster' ? this.steps.open() : this.steps.send(raw, Op.check, ''));
   }
 
   acquire(claim: Claim): Promise<Answer> {

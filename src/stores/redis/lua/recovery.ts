@@ -38,7 +38,7 @@ local function paused()
   end
 
   local replication = redis.pcall('INFO', 'replication')
-  if replication.err then error({ err = 'NOINFO ' .. replication.err }) end
+  if replication.err then error('NOINFO ' .. replication.err) end
   local id, evicted = field(replication, 'master_replid:'), field(call('INFO', 'stats'), 'evicted_keys:')
   local packed = call('GET', markerKey)
   local marker = packed and cmsgpack.unpack(packed)
