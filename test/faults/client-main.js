@@ -1,5 +1,6 @@
 // One client of the fault run. It writes its history synchronously, so that a kill loses nothing that was on record.
 import { openSync, writeSync } from 'node:fs';
+import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lanesOf } from './lanes.js';
 import { seeded } from './seeded.js';
@@ -7,7 +8,11 @@ import { seeded } from './seeded.js';
 const EXPECTED = ['LOCK_LOST', 'LOCK_TIMEOUT', 'STORE_UNAVAILABLE'];
 const SAMPLE_MS = 20;
 
-const { url, options, file, seed, handOver, library, only } = JSON.parse(process.argv[2]);
+const { url, redirects, options, file, seed, handOver, gentle, library, only } = JSON.parse(process.argv[2]);
+if (redirects) {
+  const dial = net.createConnection;
+  net.createConnection = (to, ...rest) => dial({ ...to, port: redirects[to.port] ?? to.port }, ...rest);
+}
 const { connect } = await import(library);
 const history = openSync(file, 'a');
 const now = () => Number(process.hrtime.bigint() / 1000n) / 1000;
@@ -94,7 +99,7 @@ setInterval(() => {
   errors.clear();
 }, 500);
 
-const lanes = lanesOf({ locks, hold, note, ask, random: seeded(seed), ttlMs: options.ttlMs, handOver });
+const lanes = lanesOf({ locks, hold, note, ask, random: seeded(seed), ttlMs: options.ttlMs, handOver, gentle });
 for (const [lane, calls] of Object.entries(lanes)) {
   if (!only || only.includes(lane)) for (const call of calls) repeat(lane, call);
 }

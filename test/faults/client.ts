@@ -11,7 +11,7 @@ const MAIN = fileURLToPath(new URL('client-main.js', import.meta.url));
 interface Setting {
   label: string;
   folder: string;
-  route: Route;
+  route: Route & { redirects?: Record<number, number> };
   /** For client-main.js. */
   settings: { seed: string; options: { ttlMs: number } };
   counter: ReturnType<typeof fencedCounter>;
@@ -26,7 +26,13 @@ export function startClient({ label, folder, route, settings, counter, crashed }
 
   function start(): void {
     const life = `${label}${++lives}`;
-    const argument = { ...settings, seed: `${settings.seed} ${life}`, url: route.url, file: join(folder, life) };
+    const argument = {
+      ...settings,
+      seed: `${settings.seed} ${life}`,
+      url: route.url,
+      redirects: route.redirects,
+      file: join(folder, life),
+    };
     const mine = startProcess(process.execPath, [MAIN, JSON.stringify(argument)], {
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
     });

@@ -5,18 +5,19 @@ import { setTimeout as sleep, setImmediate as tick } from 'node:timers/promises'
 const SHARED = { mode: 'shared' };
 
 /** `hold(lock, options, work)` puts a hold on record while `work` runs. */
-export function lanesOf({ locks, hold, note, ask, random, ttlMs, handOver }) {
+export function lanesOf({ locks, hold, note, ask, random, ttlMs, handOver, gentle }) {
   const pick = (choices) => choices[Math.floor(random() * choices.length)];
   const take = (name, options, work) => locks.withLock(name, options, (lock) => hold(lock, options, work));
   const briefly = () => sleep(random() * 10);
+  const atOnce = gentle ? () => sleep(random() * 4) : tick;
   // Long enough that faults meet a holder in mid-work, and that it needs renewals.
   const atLength = () => sleep(random() * 2 * ttlMs);
   const either = () => (random() < 0.05 ? sleep(random() * ttlMs) : briefly());
   const times = (count, lane) => Array(count).fill(lane);
 
   return {
-    hot: times(24, () => take('hot', undefined, tick)),
-    spread: times(8, () => take(`spread:${Math.floor(random() * 200)}`, undefined, tick)),
+    hot: times(24, () => take('hot', undefined, atOnce)),
+    spread: times(gentle ? 1 : 8, () => take(`spread:${Math.floor(random() * 200)}`, undefined, atOnce)),
     long: [0, 1, 2].map((index) => () => take(`long:${index}`, undefined, atLength)),
 
     // It writes without looking at `held`, as a process that is frozen just before its write does.

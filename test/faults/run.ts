@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { machineNow } from '../support/clock.ts';
-import type { Fault, Fixture } from '../support/fixture.ts';
+import { type Deployment, type Fault, type Fixture, routeTo } from '../support/fixture.ts';
 import { tempFolder } from '../support/folders.ts';
 import { until } from '../support/until.ts';
 import { check, type Violation } from './check.ts';
@@ -15,6 +15,12 @@ const TTL_MS = 700;
 /** How long a client may get nothing done, once all is mended, before that is a violation. */
 const STALL_MS = 30_000;
 
+/** A route that keeps the servers' own addresses: the client swaps each port for its proxy's as it dials. */
+async function detour({ url, ports = [] }: Deployment) {
+  const { proxies } = await routeTo([...ports], () => url);
+  return { url, proxies, redirects: Object.fromEntries(proxies.map(({ target, port }) => [target, port])) };
+}
+
 export interface Plan {
   seed: string;
   /** The run goes on until it has made this many faults and this many grants. */
@@ -22,6 +28,8 @@ export interface Plan {
   grants?: number;
   /** Only the faults with these names. */
   only?: string[];
+  /** Leaves the processor to tests that run beside it. */
+  gentle?: boolean;
   /** Runs the plain Redis recipe in place of Lockstead. */
   recipe?: boolean;
   onProgress?(faults: Injected[], grants: number): void;
@@ -41,6 +49,7 @@ export async function runFaults(fixture: Fixture, plan: Plan) {
   const settings = {
     seed,
     options: { ...deployment.options, ttlMs: TTL_MS },
+    gentle: plan.gentle,
     handOver: !deployment.lacks?.includes('hand-over'),
     ...(plan.recipe ? { library: './plain-recipe.js', only: ['hot', 'long', 'counter'] } : { library: 'lockstead' }),
   };
@@ -86,7 +95,7 @@ export async function runFaults(fixture: Fixture, plan: Plan) {
 
   try {
     for (const label of 'ABC') {
-      const route = (await deployment.route?.()) ?? { url: deployment.url, proxies: [] };
+      const route = (await deployment.route?.()) ?? (await detour(deployment));
       routes.push(route);
       clients.push(
         startClient({ label, folder, route, settings, counter, crashed: (text) => violated('error', text) }),
@@ -98,6 +107,9 @@ export async function runFaults(fixture: Fixture, plan: Plan) {
     if (plan.only?.some((name) => !known.includes(name)))
       throw new Error(`The faults of ${fixture.name} are ${known.join(', ')}`);
     await progressResumes(STALL_MS);
+    if (routes.some(({ proxies }) => proxies.length > 0 && proxies.every(({ connections }) => connections === 0))) {
+      violated('error', 'A client does not go through its proxies');
+    }
 
     while (violations.length === 0 && (faults.length < plan.faults || grants() < (plan.grants ?? 0))) {
       // One client is always spared: it is the rival who would get in.

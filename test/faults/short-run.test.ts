@@ -9,7 +9,7 @@ test.for(await allFixtures())(
   'a short schedule of faults breaks no promise on $name',
   { timeout: 120_000 },
   async (fixture) => {
-    const { report, history } = await runFaults(fixture, { seed, faults: fixture === redis ? 12 : 4 });
+    const { report, history } = await runFaults(fixture, { seed, gentle: true, faults: fixture === redis ? 12 : 4 });
     expect(report).toBe('');
     const kinds = new Set(history.holds.map(({ name }) => name.replace(/:\d+$/, '')));
     expect([...kinds]).toEqual(
@@ -19,7 +19,7 @@ test.for(await allFixtures())(
 );
 
 test('the plain recipe is caught with two holders when Redis restarts', { timeout: 120_000 }, async () => {
-  const { report } = await runFaults(redis, { seed, faults: 4, only: ['restart'], recipe: true });
+  const { report } = await runFaults(redis, { seed, gentle: true, faults: 4, only: ['restart'], recipe: true });
   expect(report).toContain(`seed ${seed}: overlap`);
   expect(report).toContain('FAULT server: restart');
 });

@@ -52,6 +52,17 @@ describe('how long the dead and the slow can delay a waiter', { retry: 4, concur
     expect(Math.max(...(await Promise.all(delays)))).toBeLessThan(100);
   });
 
+  test("20 killed waiters behind a recipe client's key: 200 ms", async () => {
+    const [locks, victim, name] = [await open(), await child({ ttlMs: 30_000 }), newName()];
+    await send('SET', `lock:${name}`, 'theirs', 'NX', 'PX', 30_000);
+    for (let count = 0; count < 20; count++) victim.acquire(name, { id: `waiter ${count}` });
+    await queued(locks, name, 20);
+    await victim.kill();
+    const waiter = pending(locks.acquire(name));
+    await locks.inspect(name);
+    expect(await delayAfter(() => send('DEL', `lock:${name}`), waiter)).toBeLessThan(200);
+  });
+
   test("a leader's step-down: 50 ms", async () => {
     const [a, b, name, controller] = [await open(), await open(), newName(), new AbortController()];
     const first = a.lead(name, { signal: controller.signal }, ({ signal }) => once(signal, 'abort'));

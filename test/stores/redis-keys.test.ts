@@ -115,8 +115,17 @@ describe('keys and messages', () => {
     }
   });
 
-  test.for([undefined, null, 'redis://127.0.0.1', {}, { get() {}, set() {} }])('%j is refused as a client', (value) => {
-    expect(() => redisStore(value)).toThrow(/node-redis.*ioredis/);
+  test('a queue that is too long for one script call is granted whole, and dropped whole when it lapses', async () => {
+    const [a, b, name] = [await open(), await open(), newName()];
+    const writer = await a.acquire(name);
+    const reader = { mode: 'shared', renew: false, ttlMs: 3_000 };
+    const readers = pending(Promise.all(Array.from({ length: 700 }, () => b.acquire(name, reader))));
+    await queued(a, name, 700);
+    await writer.release();
+    const tokens = (await soon(readers)).map(({ token }) => token);
+    const next = await soon(a.acquire(name));
+    expect((await readers).filter(({ held }) => held)).toEqual([]);
+    expect(next.token).toBeGreaterThan(Math.max(...tokens));
   });
 
   test.for([{}, { id: 'same' }, { mode: 'shared' }])(

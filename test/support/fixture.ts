@@ -23,6 +23,8 @@ export interface Deployment {
   readonly lacks?: readonly Lack[];
   /** A way to the servers for one client, through proxies of its own. See `routeTo`. */
   route?(): Promise<Route>;
+  /** With no `route`, as clients learn these addresses from the servers: the fault run redirects their sockets. */
+  readonly ports?: readonly number[];
   /** Makes the whole store unusable: servers killed, and servers frozen. */
   readonly outages?: { readonly stopped?: Fault; readonly frozen?: Fault };
   /** What the fault run does to the servers, one at a time. Only what the store promises to survive. */
