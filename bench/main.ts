@@ -11,6 +11,7 @@ import { matrix } from './suites/matrix.ts';
 import { cost, redis, replica, topologies } from './suites/redis.ts';
 import { size } from './suites/size.ts';
 import { soak } from './suites/soak.ts';
+import { startup } from './suites/startup.ts';
 import type { Suite } from './suites/suite.ts';
 import { closeKept } from './worker/kept.ts';
 
@@ -23,6 +24,7 @@ const SUITES: Record<string, Suite> = {
   zookeeper,
   size,
   cost,
+  startup,
   matrix,
   soak,
 };

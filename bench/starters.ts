@@ -7,6 +7,7 @@ import { type Redis, startRedis } from '../test/support/redis.ts';
 import { follow } from '../test/support/replication.ts';
 import { startSentinelGroup } from '../test/support/sentinel.ts';
 import { startZooKeeper } from '../test/support/zookeeper.ts';
+import { STOCK_ROWS } from './contenders/guard-target.ts';
 import { queryOn } from './contenders/sql-clients.ts';
 import type { StoreKind } from './race/job.ts';
 
@@ -28,11 +29,13 @@ function stopping(redises: Redis[]): () => Promise<unknown> {
   return () => Promise.all(redises.map((redis) => redis.stop()));
 }
 
-/** The table is the one that @verrou/core would create. */
+/** Adds the table that @verrou/core would create, and one for the guards to change. */
 async function database(url: string, stop: Started['stop']): Promise<Started> {
   const query = (await queryOn(url)) as NonNullable<Started['query']>;
   const key = url.startsWith('mysql') ? '`key`' : '"key"';
   await query(`CREATE TABLE verrou (${key} varchar(255) PRIMARY KEY, owner varchar(255) NOT NULL, expiration bigint)`);
+  await query('CREATE TABLE stock (id int PRIMARY KEY, n int DEFAULT 0, version int DEFAULT 0, token int DEFAULT 0)');
+  await query(`INSERT INTO stock (id) VALUES ${Array.from({ length: STOCK_ROWS }, (_, id) => `(${id})`)}`);
   const size = async () => ((await query('SELECT 1 FROM lockstead_locks')) as unknown[]).length;
   return { url, query, size, stop };
 }

@@ -20,6 +20,8 @@ function polling(name: string, file: string, settings: Contender['settings']): C
 }
 
 export const lockstead = blocking('Lockstead', 'lockstead');
+export const locksteadGuards = blocking('Lockstead', 'lockstead-guards');
+export const bareGuards = blocking('bare statements', 'bare-guards');
 
 export const recipe = polling('plain recipe', 'recipe', () => EITHER_DRIVER);
 export const redlock = polling('redlock', 'redlock', () =>

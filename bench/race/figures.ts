@@ -51,7 +51,9 @@ export function figuresOf(tallies: readonly Tally[], startAt: number, durationMs
   const time = Math.max(...tallies.map(({ endedAt }) => endedAt)) - startAt;
   const finished = sum(tallies.map((tally) => tally.finished));
   return {
-    throughput: 1000 * (durationMs ? sum(tallies.map(({ inTime }) => inTime)) / durationMs : finished / time),
+    // The first leaves out cycles that were half done at the end, and the second counts the idle time of the last
+    // stragglers. Each understates some contenders, so the larger is taken.
+    throughput: 1000 * Math.max(durationMs && sum(tallies.map(({ inTime }) => inTime)) / durationMs, finished / time),
     'median wait': quantile(waits, 0.5),
     'p99 wait': quantile(waits, 0.99),
     'longest wait': quantile(waits, 1),

@@ -13,6 +13,7 @@ export interface Site {
 }
 
 export type Feature = 'exclusive' | 'shared' | 'permits' | 'several' | 'reentrant' | 'once';
+export type Guard = 'withRowLocks' | 'updateVersioned' | 'addWithin' | 'fence';
 export type Via = 'withLock' | 'acquire' | 'tryAcquire' | 'Web Locks';
 
 export const PERMITS = 5;
@@ -27,6 +28,8 @@ export interface Workload {
   /** `fresh` is a new name each time. `zipf` and `long` draw from 100,000. */
   readonly names: 'fresh' | 'one' | 'zipf' | 'long';
   readonly feature?: Feature;
+  /** In place of a lock, each cycle is one guarded change to the user's own data. */
+  readonly guard?: Guard;
   /** `counter` is a GET and a SET. `gauge` is an INCR and a DECR. `pause` holds for 5 to 25 ms. */
   readonly work?: 'counter' | 'gauge' | 'pause';
   /** Each caller takes the lock once, all at the same moment. */

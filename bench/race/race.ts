@@ -1,4 +1,4 @@
-import { type Contender, lockstead } from '../contenders/roster.ts';
+import { type Contender, lockstead, locksteadGuards } from '../contenders/roster.ts';
 import { matches, type Options } from '../options.ts';
 import type { Comparison, Results } from '../report/results.ts';
 import type { Servers } from '../servers.ts';
@@ -85,10 +85,11 @@ function compare(race: Race, store: string, ours: Entry, rivals: Entry[]): Compa
 /** Screens the peers' settings, and then plays ours and the finalists in turn, round after round. */
 export async function runRace(race: Race, servers: Servers, options: Options, results: Results): Promise<void> {
   const { workload } = race;
+  const we = workload.guard ? locksteadGuards : lockstead;
   const variants: readonly Variant[] = race.ours ?? [{}];
   const ours = variants
     .map(({ feature, ...setting }) => {
-      return new Entry(lockstead, setting, feature ? { ...workload, feature, name: feature } : workload, servers);
+      return new Entry(we, setting, feature ? { ...workload, feature, name: feature } : workload, servers);
     })
     .filter(({ job }) => matches(options.workload, job.workload.name));
   if (ours.length === 0) return;

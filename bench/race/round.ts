@@ -39,14 +39,22 @@ async function warmUp(job: Job, servers: Servers, roundMs: number): Promise<void
   const { site, setting, workload } = job;
   const { warm } = teamFor(job);
   const place = `${site.kind} ${workload.processes}`;
-  const use = [place, setting.client, setting.version, setting.connections, setting.via, workload.feature].join();
+  const use = [
+    place,
+    setting.client,
+    setting.version,
+    setting.connections,
+    setting.via,
+    workload.feature,
+    workload.guard,
+  ].join();
   if (warm.has(use)) return;
   // A JVM takes seconds to reach its speed. The first warm-up also warms ZooKeeper's.
   const firstMs = job.contender === 'curator' ? JVM_WARM_UP_MS : 2 * roundMs;
   const durationMs = warm.has(place) ? Math.min(roundMs, WARM_UP_MS) : firstMs;
   warm.add(place).add(use);
-  const { name, processes, feature = 'exclusive' } = workload;
-  const skewed = { name, processes, feature, callers: 16, names: 'zipf' } as const;
+  const { work, rate, ...rest } = workload;
+  const skewed = { ...rest, callers: 16, names: 'zipf' } as const;
   await play({ ...job, setting: { ...setting, delayMs: 3 }, workload: skewed }, servers, durationMs);
 }
 

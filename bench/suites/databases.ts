@@ -17,7 +17,7 @@ function racesOn(store: StoreKind): Race[] {
   const native = store === 'file' ? [] : [store === 'postgres' ? advisoryLocks : getLock];
   const races: Race[] = [
     { ...slowFree, workload: spread, peers: [verrouDatabase], figures: { throughput: 2 } },
-    { ...contended, workload: sale, peers: [verrouDatabase], delaysMs: [400, 100, 25], figures: { time: 2 } },
+    { ...contended, workload: sale, peers: [verrouDatabase], delaysMs: [1_000, 300, 100], figures: { time: 2 } },
     { ...contended, workload: handOff, peers: native, figures: { 'hand-off': null } },
   ];
   if (store === 'file') return races;

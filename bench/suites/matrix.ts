@@ -1,6 +1,6 @@
 import * as roster from '../contenders/roster.ts';
 import { matches } from '../options.ts';
-import type { Feature, StoreKind, Via, Workload } from '../race/job.ts';
+import type { Feature, Guard, StoreKind, Via, Workload } from '../race/job.ts';
 import { type Race, runRace, type Variant } from '../race/race.ts';
 import { restTeams } from '../race/teams.ts';
 import { proxied } from '../servers.ts';
@@ -110,11 +110,20 @@ function inputRaces(store: StoreKind): Race[] {
   ];
 }
 
+function guardRaces(store: StoreKind): Race[] {
+  const onSql: Guard[] = ['withRowLocks', 'updateVersioned', 'addWithin', 'fence'];
+  const guards: Guard[] = store === 'redis' ? ['fence'] : store === 'postgres' || store === 'mysql' ? onSql : [];
+  return guards.map((guard) =>
+    raceOn(store, { name: guard, guard, processes: 1, callers: 16, names: 'zipf' }, { peers: [roster.bareGuards] }),
+  );
+}
+
 export const matrix: Suite = {
   stores: Object.keys(LEADER) as StoreKind[],
   async run(servers, options, results) {
     const store = servers.site.kind;
-    for (const race of [...featureRaces(store), ...inputRaces(store)]) await runRace(race, servers, options, results);
+    for (const race of [...featureRaces(store), ...guardRaces(store), ...inputRaces(store)])
+      await runRace(race, servers, options, results);
     await restTeams();
     // The clients of Sentinel and Cluster learn the servers' own addresses, and would go round a proxy.
     if (!['memory', 'file', 'sentinel', 'cluster'].includes(store)) {
