@@ -50,7 +50,7 @@ async function warmUp(job: Job, servers: Servers, roundMs: number): Promise<void
   ].join();
   if (warm.has(use)) return;
   // A JVM takes seconds to reach its speed. The first warm-up also warms ZooKeeper's.
-  const firstMs = job.contender === 'curator' ? JVM_WARM_UP_MS : 2 * roundMs;
+  const firstMs = job.contender === 'curator' ? JVM_WARM_UP_MS : Math.max(2 * roundMs, 500);
   const durationMs = warm.has(place) ? Math.min(roundMs, WARM_UP_MS) : firstMs;
   warm.add(place).add(use);
   const { work, rate, ...rest } = workload;

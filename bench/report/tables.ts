@@ -37,13 +37,12 @@ export function table(head: string[], rows: string[][]): string {
 }
 
 export function comparisonTable(comparisons: readonly Comparison[]): string {
-  const oneStore = comparisons.every(({ store }) => store === comparisons[0]?.store);
   const rows = comparisons.map((comparison) => {
     const { store, workload, figure, unit, target, ours, peers } = comparison;
     const [best] = peers;
     const ratio = ratioOf(comparison);
     return [
-      oneStore ? '' : store,
+      store,
       workload,
       ours.setting,
       figure,
@@ -63,9 +62,8 @@ export function comparisonTable(comparisons: readonly Comparison[]): string {
 /** Every peer's figure, with a column for each peer. */
 export function peerTable(comparisons: readonly Comparison[]): string {
   const names = [...new Set(comparisons.flatMap(({ peers }) => peers.map(({ name }) => name)))].sort();
-  const oneStore = comparisons.every(({ store }) => store === comparisons[0]?.store);
   const rows = comparisons.map(({ store, workload, figure, unit, ours, peers }) => [
-    oneStore ? '' : store,
+    store,
     workload,
     figure,
     ...[ours, ...names.map((name) => peers.find((peer) => peer.name === name))].map((score) =>

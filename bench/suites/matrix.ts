@@ -83,10 +83,14 @@ function featureRaces(store: StoreKind): Race[] {
     raceOn(store, zipf, { ours: variants(store, 'exclusive', 'shared', 'reentrant', 'once') }),
     raceOn(
       store,
-      { ...zipf, feature: 'permits' },
+      { ...zipf, name: 'permits', feature: 'permits' },
       { ours: variants(store, 'permits'), peers: isRedis(store) ? [redisSemaphore] : leader },
     ),
-    raceOn(store, { ...zipf, feature: 'several' }, { ours: variants(store, 'several'), peers: severalPeers }),
+    raceOn(
+      store,
+      { ...zipf, name: 'several', feature: 'several' },
+      { ours: variants(store, 'several'), peers: severalPeers },
+    ),
   ];
 }
 
