@@ -19,15 +19,18 @@ GRANT ALL ON *.* TO admin@'%' WITH GRANT OPTION;
 
 const urlAt = (port) => `mysql://admin:${PASSWORD}@127.0.0.1:${port}/app`;
 
-/** MariaDB with the default durability, or the mysqld that MYSQL_SERVER names. `tls` is a key and a certificate. */
-export async function startMysql({ args = [], tls }: { args?: string[]; tls?: { key: string; cert: string } } = {}) {
+/** MariaDB with the default durability, or the mysqld that MYSQL_SERVER names. `tls` is from `makeCertificate`. */
+export async function startMysql({
+  args = [],
+  tls,
+}: {
+  args?: string[];
+  tls?: { keyFile: string; certFile: string };
+} = {}) {
   const program = await findProgram(process.env.MYSQL_SERVER ?? 'mariadbd', 'mariadb-server');
   const isMariadb = (await run(program, ['--version'])).stdout.includes('MariaDB');
   const folder = tempFolder();
-  const file = (name, text) => {
-    writeFileSync(join(folder, name), text);
-    return join(folder, name);
-  };
+  writeFileSync(join(folder, 'setup.sql'), SETUP);
   const common = ['--no-defaults', `--datadir=${folder}/data`, `--user=${userInfo().username}`, `--tmpdir=${folder}`];
   if (isMariadb) {
     const install = await findProgram('mariadb-install-db', 'mariadb-server');
@@ -60,8 +63,8 @@ export async function startMysql({ args = [], tls }: { args?: string[]; tls?: { 
       '--skip-name-resolve',
       '--loose-mysqlx=OFF',
     ],
-    `--init-file=${file('setup.sql', SETUP)}`,
-    ...(tls ? [`--ssl-key=${file('key', tls.key)}`, `--ssl-cert=${file('cert', tls.cert)}`] : []),
+    `--init-file=${folder}/setup.sql`,
+    ...(tls ? [`--ssl-key=${tls.keyFile}`, `--ssl-cert=${tls.certFile}`] : []),
     ...args,
   ];
   const server = await startServer(program, all, { ready: () => query('SELECT 1') });

@@ -1,5 +1,5 @@
 import { execFile, execFileSync } from 'node:child_process';
-import { chownSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { chownSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
@@ -44,10 +44,17 @@ async function queryAt(port, sql, values?) {
   }
 }
 
-/** A server with the default durability. POSTGRES_SERVER picks the program. `tls` is a key and a certificate. */
-export async function startPostgres({ args = [], tls }: { args?: string[]; tls?: { key: string; cert: string } } = {}) {
+/** A server with the default durability. POSTGRES_SERVER picks the program. `tls` is from `makeCertificate`. */
+export async function startPostgres({
+  args = [],
+  tls,
+}: {
+  args?: string[];
+  tls?: { keyFile: string; certFile: string };
+} = {}) {
   const program = await findProgram(process.env.POSTGRES_SERVER ?? findServer, 'postgresql');
-  const folder = folderWith({ password: PASSWORD, key: tls?.key ?? '', cert: tls?.cert ?? '' });
+  const copies = tls && { key: readFileSync(tls.keyFile, 'utf8'), cert: readFileSync(tls.certFile, 'utf8') };
+  const folder = folderWith({ password: PASSWORD, ...copies });
   const options = { ...account(), cwd: folder };
   const init = [
     '-D',

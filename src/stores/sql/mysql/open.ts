@@ -28,11 +28,14 @@ export async function openStore(address: Address, options: Record<string, unknow
         connectTimeout: CONNECT_MS,
         // Otherwise the driver captures a stack for every statement.
         trace: false,
-        stream: () =>
-          sockets
+        stream() {
+          const stream = sockets
             .create()
             .setNoDelay()
-            .connect(socket ? { path: socket } : { host, port }),
+            .connect(socket ? { path: socket } : { host, port });
+          // The driver tells TLS no name for an IP address, and the certificate would be checked against "localhost".
+          return Object.assign(stream, { _host: host });
+        },
       });
       // The server's default may be off.
       pool.pool.on('connection', (connection) => connection.query('SET autocommit = 1', () => {}));
