@@ -23,6 +23,8 @@ export default defineConfig([
       redis: 'src/stores/redis/index.ts',
       zookeeper: 'src/stores/zookeeper/index.ts',
       sqlite: 'src/stores/sql/sqlite/index.ts',
+      postgres: 'src/stores/sql/postgres/index.ts',
+      mysql: 'src/stores/sql/mysql/index.ts',
       testing: 'src/testing/index.ts',
       'web-locks': 'src/recipes/web-locks.ts',
       otel: 'src/otel/index.ts',
