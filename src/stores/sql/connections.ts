@@ -16,6 +16,8 @@ interface Taker<C> {
 const LEAST_PATIENCE_MS = 500;
 const MOST_PATIENCE_MS = 2000;
 const MOST_SLOWNESS = 16;
+/** Patience returns to normal after this many times itself with no slow statement. */
+const RECOVERY = 10;
 
 /** Borrows a connection for one statement at a time, and gets rid of those that have gone silent. */
 export class Connections<C extends object> {
@@ -27,6 +29,7 @@ export class Connections<C extends object> {
   private silentAt = -Infinity;
   /** Doubles while statements keep timing out, so that a database that is only slow is still usable. */
   private slowness = 1;
+  private slowAt = -Infinity;
   private closed = false;
 
   constructor(lender: Lender<C>, ttlMs: number) {
@@ -38,16 +41,18 @@ export class Connections<C extends object> {
   async use<T>(statement: (connection: C) => Promise<T>): Promise<T> {
     const connection = await this.take();
     const startedAt = performance.now();
+    // Only time restores it: a quick read says nothing of how long the next commit will take.
+    if (startedAt - this.slowAt > RECOVERY * this.patienceMs) this.slowness = 1;
     try {
       const result = await this.within(this.patienceMs * this.slowness, 'no reply came', statement(connection));
       const now = performance.now();
-      if (now - startedAt < this.patienceMs / 2 && this.slowness > 1) this.slowness--;
+      if (now - startedAt > this.patienceMs) this.slowAt = now;
       this.answeredAt.set(connection, now);
       this.lender.giveBack(connection);
       return result;
     } catch (error) {
       if (error instanceof Silence && startedAt > this.silentAt) {
-        this.silentAt = performance.now();
+        this.silentAt = this.slowAt = performance.now();
         this.slowness = Math.min(this.slowness * 2, MOST_SLOWNESS);
       }
       if (this.lender.survives(error)) this.lender.giveBack(connection);

@@ -119,6 +119,7 @@ export function describeServer(site: () => ServerSite): void {
       onTestFinished(() => Promise.all([front.stop(), firewall.stop()]));
       front.target = firewall.port;
       const ttlMs = 3000;
+      await site().query(site().schema({ table: 'silenced' }));
       const locks = await connected(onTestFinished, server.urlAt(front.port), { ttlMs, table: 'silenced' });
       await Promise.all(range(6).map(() => locks.list('').next()));
       const lock = await locks.acquire('x');
