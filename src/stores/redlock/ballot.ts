@@ -21,7 +21,7 @@ export class Ballot {
   private invited = false;
   private running: Promise<Answer> | undefined = undefined;
   private detached: true | undefined = undefined;
-  private token = 0;
+  private token: number;
   private overcounts = 0;
   private readonly quorum: Quorum;
   private readonly claim: Claim;
@@ -29,25 +29,30 @@ export class Ballot {
   private readonly from: string | undefined;
   private ticket = 0;
   /** The `performance.now()` until which its votes are to last. One that is put back must last as long as the rest. */
-  private until = 0;
+  private until: number;
   private queued: Promise<Answer> | undefined = undefined;
 
   constructor(quorum: Quorum, claim: Claim, from?: string) {
     this.quorum = quorum;
     this.claim = claim;
     this.from = from;
-    if (claim.wait && from === undefined) quorum.candidates.set(claim.nonce, this);
+    this.token = claim.token;
+    this.until = claim.expiry;
   }
 
   /** Each node sends its own invitation, and one attempt serves them all. */
   invite(): void {
     if (this.running) this.invited = true;
-    else this.quorum.context.wake(this.claim.nonce);
+    else if (!this.token) this.quorum.context.wake(this.claim.nonce);
   }
 
   end(): void {
     this.ended = true;
-    if (!this.token) this.quorum.candidates.delete(this.claim.nonce);
+  }
+
+  /** Whether nothing more can come of it. The core does not release a claim that it has seen lapse or be refused. */
+  isSpent(now: number): boolean {
+    return !this.running && this.until < now;
   }
 
   /** The core counts a lease from its call, so a call during an attempt is answered by steps that are sent after it. */
@@ -93,7 +98,7 @@ export class Ballot {
       if (!quorum.surveyed) await quorum.survey();
       for (let splits = 0; !this.ended; ) {
         const sentAt = performance.now();
-        this.ticket ||= quorum.ticket(sentAt);
+        this.ticket ||= quorum.clock.ticket(sentAt);
         this.until = sentAt + claim.ttlMs;
         this.invited = false;
         election = new Election(quorum, claim, this.ticket, sentAt);
@@ -104,8 +109,7 @@ export class Ballot {
         const atOnce = election.won;
         if (atOnce || (elected && (await election.confirm()))) {
           this.token = election.token;
-          quorum.candidates.delete(claim.nonce);
-          return this.ended ? GONE : this.held(poll, sentAt, atOnce ? this.token : undefined);
+          return this.ended ? GONE : this.held(poll, sentAt, atOnce);
         }
         if (this.ended) break;
         election.undo();
@@ -115,7 +119,7 @@ export class Ballot {
         if (pause) return pause;
         if (poll.count(Code.revoked) > 0) return REVOKED;
         if (!claim.wait) {
-          if (ayes(poll) === 0 || ++splits > MOST_SPLITS) return { state: 'busy' };
+          if (ayes(poll) === 0 || ++splits > MOST_SPLITS) return this.refused({ state: 'busy' });
           await sleep(Math.random() * 4 * splits);
         } else if (!this.invited) {
           // Nobody invites a claim that had the votes and was one too many. The next try goes by the tickets.
@@ -141,7 +145,7 @@ export class Ballot {
       this.until = sentAt + claim.ttlMs;
       let poll = await this.send(Op.bid, { from });
       if (carried(poll) && !this.ended) {
-        const token = quorum.propose(sentAt, claim.turns, Math.max(...poll.given));
+        const token = quorum.clock.propose(sentAt, claim.turns, Math.max(...poll.given));
         poll = await this.send(Op.resume, { from, token });
         if (carried(poll) && !this.ended) {
           this.token = token;
@@ -154,21 +158,26 @@ export class Ballot {
       if (!poll.blocks(poll.count(Code.gone)))
         throw new Error('The Redlock nodes do not agree on who resumes the lock');
       for (const node of quorum.nodes) node.tell(Op.release, claim.name, claim.nonce, 0, 0);
-      return GONE;
+      return this.refused(GONE);
     } finally {
       this.running = undefined;
     }
   }
 
-  /** Most nodes have the vote. Any that answers without it, or did not accept the `proposal` that won, is put right. */
-  private held(poll: Poll<number>, sentAt: number, proposal?: number): Answer {
+  /** Most nodes have the vote. Any that answers without it, or has not recorded the token, is put right. */
+  private held(poll: Poll<number>, sentAt: number, unconfirmed = false): Answer {
     const { claim, quorum } = this;
     poll.each((answer, node) => {
-      if ((proposal ? answer === proposal : answer > 0) || this.ended) return;
+      if ((unconfirmed ? answer === Code.yes : answer > 0) || this.ended) return;
       if (answer === Code.revoked) quorum.context.revoked(claim.nonce);
       else node.tell(Op.renew, claim.name, claim.nonce, this.leftMs(), this.details({ restore: true }));
     });
     return { state: 'held', token: this.token, trustedUntil: quorum.trustedUntil(sentAt) };
+  }
+
+  private refused(answer: Answer): Answer {
+    this.until = 0;
+    return answer;
   }
 
   private send(op: number, extra: object): Promise<Poll<number>> {

@@ -28,19 +28,21 @@ export class Election {
     this.quorum = quorum;
     this.claim = claim;
     this.ticket = ticket;
-    this.token = this.proposal = quorum.propose(now, claim.turns);
+    this.token = this.proposal = quorum.clock.propose(now, claim.turns);
     this.poll = new Poll(quorum.nodes, settled);
   }
 
   vote(ttlMs: number): Promise<unknown> {
     const { claim, poll } = this;
     if (!isPlain(claim)) return poll.send(Op.vote, claim.name, claim.nonce, ttlMs, this.details());
-    const details = [this.proposal, this.ticket, claim.turns, claim.wait ? claim.queueMs : 0];
-    return poll.send(Op.votePlain, claim.name, claim.nonce, ttlMs, details);
+    const { name, nonce, turns, wait, queueMs } = claim;
+    const usual = turns === 1 && wait && queueMs === ttlMs && this.ticket === this.proposal;
+    const details = usual ? 0 : [this.ticket, turns, wait ? queueMs : 0];
+    return poll.send(Op.votePlain, name, `${nonce}.${this.proposal}`, ttlMs, details);
   }
 
   get won(): boolean {
-    return isExclusive(this.claim) && this.poll.count(this.proposal) >= this.poll.majority;
+    return isExclusive(this.claim) && this.poll.count(Code.yes) >= this.poll.majority;
   }
 
   /**
@@ -50,7 +52,10 @@ export class Election {
   async confirm(): Promise<boolean> {
     const { claim, proposal, quorum } = this;
     const least = Math.max(...this.poll.given);
-    if (least > proposal) this.token = quorum.propose(performance.now(), claim.turns, least);
+    if (least > proposal) {
+      this.token = quorum.clock.propose(performance.now(), claim.turns, least);
+      quorum.missed(performance.now());
+    }
     // A count is good only from a node that had voted before it was asked for: only there is a lapse in between noticed.
     const voted = quorum.nodes.map(({ index }) => isExclusive(claim) || (this.poll.answers[index] ?? 0) > 0);
     const counted = (poll: Poll<number | Census>) => poll.answers.filter((answer, index) => answer && voted[index]);

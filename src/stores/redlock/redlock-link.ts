@@ -19,15 +19,19 @@ import { Poll } from './poll.ts';
 import { Op } from './protocol.ts';
 import { Quorum } from './quorum.ts';
 
+const SWEEP_SIZE = 1024;
+
 const found = (poll: Poll<number>): boolean => poll.count(Code.no) < poll.answered;
 
 /** The store contract on several independent servers: a claim is held while most of them have a vote for it. */
 export class RedlockLink implements StoreLink {
   private readonly quorum: Quorum;
-  private readonly ballots = new WeakMap<Claim, Ballot>();
+  /** By nonce. Not a WeakMap of claims, whose entries would outlive each collection of young garbage. */
+  private readonly ballots = new Map<string, Ballot>();
+  private sweepAtSize = SWEEP_SIZE;
 
   constructor(sources: readonly TopologySource[], settings: Settings, context: StoreContext) {
-    this.quorum = new Quorum(sources, settings, context);
+    this.quorum = new Quorum(sources, settings, context, (nonce) => this.ballots.get(nonce)?.invite());
   }
 
   async ready(): Promise<void> {
@@ -40,18 +44,21 @@ export class RedlockLink implements StoreLink {
   }
 
   renew(claim: Claim, extend: boolean): Answer | Promise<Answer> {
-    return this.ballots.get(claim)?.ask(extend) ?? GONE;
+    return this.ballots.get(claim.nonce)?.ask(extend) ?? GONE;
   }
 
   /** Once most nodes have answered the name is free. The claim is known to have been lost only if none of them had it. */
   release(claim: Claim): Promise<boolean> {
-    this.ballots.get(claim)?.end();
+    this.ballots.get(claim.nonce)?.end();
+    this.ballots.delete(claim.nonce);
     const poll = new Poll(this.quorum.nodes, found);
     return poll.send(isPlain(claim) ? Op.releasePlain : Op.release, claim.name, claim.nonce).then(this.wasHeld);
   }
 
-  detach(claim: Claim): boolean | Promise<boolean> {
-    return this.ballots.get(claim)?.detach() ?? false;
+  async detach(claim: Claim): Promise<boolean> {
+    const held = await this.ballotOf(claim).detach();
+    this.ballots.delete(claim.nonce);
+    return held;
   }
 
   resume(claim: Claim, nonce: string): Promise<Answer> {
@@ -92,12 +99,18 @@ export class RedlockLink implements StoreLink {
   }
 
   private ballotOf(claim: Claim, from?: string): Ballot {
-    let ballot = this.ballots.get(claim);
-    if (!ballot) {
-      ballot = new Ballot(this.quorum, claim, from);
-      this.ballots.set(claim, ballot);
-    }
+    let ballot = this.ballots.get(claim.nonce);
+    if (ballot) return ballot;
+    if (this.ballots.size >= this.sweepAtSize) this.sweep();
+    ballot = new Ballot(this.quorum, claim, from);
+    this.ballots.set(claim.nonce, ballot);
     return ballot;
+  }
+
+  private sweep(): void {
+    const now = performance.now();
+    for (const [nonce, ballot] of this.ballots) if (ballot.isSpent(now)) this.ballots.delete(nonce);
+    this.sweepAtSize = Math.max(2 * this.ballots.size, SWEEP_SIZE);
   }
 
   private readonly wasHeld = (poll: Poll<number>): boolean => {

@@ -1,5 +1,6 @@
 import { STRIDE } from '../../redis/lua/batch.ts';
-import { Op } from '../protocol.ts';
+import { Code } from '../../redis/protocol.ts';
+import { Op, TOKEN_DIGITS } from '../protocol.ts';
 
 /**
  * Tokens, and the short way for a plain claim on a name that nobody waits for.
@@ -21,21 +22,22 @@ local function mark()
 end
 
 local function consider(token, turns)
-  if token < mark() or token < nowUs - lagUs then return math.max(mark(), nowUs) end
+  local least = nextToken[''] or mark()
+  if token < least or token < nowUs - lagUs then return math.max(least, nowUs) end
   nextToken[''] = token + turns
-  return token
+  return ${Code.yes}
 end
 
 -- Answers steps from the given one for as long as they are plain votes, and returns the first that is not.
 local function plainVotes(first)
+  local ending, sub = '@' .. owner, string.sub
   for i = first, count do
     local at = (i - 1) * ${STRIDE}
-    local name, details = steps[at + 3], steps[at + 6]
+    local name, proposal, details = steps[at + 3], steps[at + 4], steps[at + 6]
     if steps[at + 1] ~= ${Op.votePlain} or opened[name] or paused() then return i end
     if not quiet and call('EXISTS', helper .. 'w' .. name) ~= 0 then return i end
-    local value = format('%s.%d@%s', steps[at + 4], details[1], owner)
-    if not call('SET', prefix .. name, value, 'NX', 'PX', steps[at + 5]) then return i end
-    answers[i] = consider(details[1], details[3])
+    if not call('SET', prefix .. name, proposal .. ending, 'NX', 'PX', steps[at + 5]) then return i end
+    answers[i] = consider(tonumber(sub(proposal, -${TOKEN_DIGITS})), details == 0 and 1 or details[2])
   end
   return count + 1
 end

@@ -16,7 +16,7 @@ import { VOTES } from './votes.ts';
 /** Runs the steps that the short way left, in order. Each name is read once, and written once at the end. */
 const MAIN = `
 local onLock = {
-  [${Op.votePlain}] = vote, [${Op.vote}] = vote, [${Op.confirm}] = confirm, [${Op.undo}] = undo, [${Op.renew}] = keep,
+  [${Op.votePlain}] = votePlain, [${Op.vote}] = vote, [${Op.confirm}] = confirm, [${Op.undo}] = undo, [${Op.renew}] = keep,
   [${Op.releasePlain}] = releaseVote, [${Op.release}] = releaseVote, [${Op.bid}] = bid, [${Op.withdraw}] = withdraw,
   [${Op.resume}] = take, [${Op.inspect}] = inspect, [${Op.revoke}] = revokeVote,
 }

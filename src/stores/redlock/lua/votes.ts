@@ -25,10 +25,6 @@ local function bury(nonce, holder)
 end
 
 local function vote(lock, nonce, ttlMs, details)
-  if details[1] then
-    local token, ticket, turns, queueMs = unpack(details)
-    details = { token = token, ticket = ticket, turns = turns, queueMs = queueMs, wait = queueMs > 0, weight = 1, limit = 1 }
-  end
   if paused() then return ${Code.paused} end
   local claim = holderOf(lock, nonce)
   if claim then
@@ -46,6 +42,14 @@ local function vote(lock, nonce, ttlMs, details)
   claim.expiresAt, claim.lapses = math.max(claim.expiresAt, now + ttlMs), lock.shared and lock.shared.lapses
   setToken(lock, claim, details.token)
   return consider(details.token, details.turns)
+end
+
+local function votePlain(lock, proposal, ttlMs, details)
+  local nonce, token = string.match(proposal, '^(.+)%.(%d+)$')
+  token = tonumber(token)
+  local ticket, turns, queueMs = unpack(details == 0 and { token, 1, ttlMs } or details)
+  details = { token = token, ticket = ticket, turns = turns, queueMs = queueMs, wait = queueMs > 0, weight = 1, limit = 1 }
+  return vote(lock, nonce, ttlMs, details)
 end
 
 -- The holders that this node knows of, as { load, strictest limit or 0, nonces, weights unless all are 1 }. A long list
