@@ -11,7 +11,8 @@ export interface ServerSettings {
   readonly user: string | undefined;
   readonly password: string | undefined;
   readonly database: string | undefined;
-  readonly table: unknown;
+  /** All options, from the URL and beside it. */
+  readonly given: Record<string, unknown>;
   /** Undefined for a plain connection. */
   readonly tls: { options: object; checkName: boolean } | undefined;
 }
@@ -22,14 +23,14 @@ export const POOL_SIZE = 10;
 
 const SSL_MODES = ['disable', 'require', 'verify-full', 'verify-ca', 'no-verify'];
 
-/** Reads a `postgres:` or `mysql:` URL. `socketOption` is what the driver calls the path of a Unix socket. */
+/** Reads a `postgres:` or `mysql:` URL. The first of the driver's own options is the path of a Unix socket. */
 export function serverSettings(
   address: Address,
   options: Record<string, unknown>,
-  socketOption: string,
+  [socketOption, ...otherOptions]: [string, ...string[]],
   defaultPort: number,
 ): ServerSettings {
-  const known = ['table', 'ssl', 'sslmode', 'sslrootcert', socketOption];
+  const known = ['table', 'ssl', 'sslmode', 'sslrootcert', socketOption, ...otherOptions];
   const given = checkOptions<Record<string, unknown>>({ ...address.query, ...options }, known);
   const socket = given[socketOption] === undefined ? undefined : checkText(socketOption, given[socketOption], 1, 4096);
   const [server, ...others] = address.hosts;
@@ -43,13 +44,18 @@ export function serverSettings(
     user: address.username,
     password: address.password,
     database: address.path.slice(1) || undefined,
-    table: given.table,
+    given,
     tls: tlsOf(given),
   };
 }
 
+/** A URL's query has no booleans. */
+export function fromText(value: unknown): unknown {
+  return value === 'true' || (value === 'false' ? false : value);
+}
+
 function tlsOf({ ssl, sslmode, sslrootcert }: Record<string, unknown>): ServerSettings['tls'] {
-  const flag = ssl === 'true' || (ssl === 'false' ? false : ssl);
+  const flag = fromText(ssl);
   if (flag !== undefined && typeof flag !== 'boolean' && (typeof flag !== 'object' || flag === null)) {
     throw wrongType('ssl', 'true, false or an object of TLS options', ssl);
   }

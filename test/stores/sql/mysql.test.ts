@@ -79,6 +79,13 @@ describe.concurrent('MySQL', () => {
     expect(await rival.tryAcquire('x')).not.toBeNull();
   });
 
+  test('a first login without TLS works when the server may give its key', async () => {
+    await site.query("CREATE USER newcomer IDENTIFIED BY 'pw'; GRANT ALL ON app.* TO newcomer");
+    const url = site.url.replace(`admin:${PASSWORD}`, 'newcomer:pw');
+    await using locks = await connect(`${url}?allowPublicKeyRetrieval=true`);
+    expect(await locks.withLock('key', () => 'in')).toBe('in');
+  });
+
   test('a Unix socket can be named, and a database must be', async () => {
     await using locks = await connect(`mariadb://admin:${PASSWORD}@/app?socketPath=${site.server.socket}`);
     expect(await locks.withLock('socket', () => 'in')).toBe('in');

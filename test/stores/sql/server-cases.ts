@@ -84,7 +84,7 @@ export function describeServer(site: () => ServerSite): void {
     test('missing rights show the DDL, and the least grants then suffice', async ({ onTestFinished }) => {
       const { query, schema, createUser } = site();
       await query(createUser('modest', 'pw'));
-      const [url, options] = [urlAs('modest', 'pw'), { table: 'migrated' }];
+      const [url, options] = [`${urlAs('modest', 'pw')}?sslrootcert=${site().certFile}`, { table: 'migrated' }];
       expect((await refusalOf(url, options)).message).toContain(schema(options));
 
       await query(`${schema(options)}; GRANT SELECT, INSERT, UPDATE ON migrated TO modest`);

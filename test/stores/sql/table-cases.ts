@@ -43,8 +43,10 @@ export function describeTable(site: () => Site): void {
     test('tokens rise, past a reserved range, when the clock steps back', async ({ onTestFinished }) => {
       const { open, keys } = stage(site(), onTestFinished);
       const locks = open();
-      const turns = await Promise.all(range(1000).map(() => locks.withLock('x', token)));
+      const first = await locks.withLock('x', token);
       const behind = open(({ now }) => ({ now: `(${now} - 3600000)` }));
+      const turns = await Promise.all(range(100).map(() => behind.withLock('x', token)));
+      expect(Math.min(...turns)).toBeGreaterThan(first);
       const onRow = await behind.withLock('x', token);
       expect(onRow).toBeGreaterThan(Math.max(...turns));
       await until(async () => (await keys()).length === 1);

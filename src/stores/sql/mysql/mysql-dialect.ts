@@ -22,9 +22,10 @@ const TROUBLES: Record<number, Trouble> = {
   1698: 'refused', // an account with no password login
   3159: 'refused', // TLS is required
 };
+const DRIVER_REFUSALS = ['HANDSHAKE_NO_SSL_SUPPORT', 'PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED', 'AUTH_SWITCH_PLUGIN_ERROR'];
 
 export function classify(error: unknown): Trouble | undefined {
-  const refused = isBadCertificate(error) || (error as { code?: unknown }).code === 'HANDSHAKE_NO_SSL_SUPPORT';
+  const refused = isBadCertificate(error) || DRIVER_REFUSALS.includes((error as { code: string }).code);
   return refused ? 'refused' : TROUBLES[errnoOf(error)];
 }
 

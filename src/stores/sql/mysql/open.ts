@@ -1,15 +1,20 @@
 import type { Address } from '../../../address.ts';
+import { checkBoolean } from '../../../check.ts';
 import type { Store } from '../../../store.ts';
 import { loadDriver } from '../../load-driver.ts';
-import { CONNECT_MS, POOL_SIZE, Sockets, serverSettings } from '../server-settings.ts';
+import { CONNECT_MS, fromText, POOL_SIZE, Sockets, serverSettings } from '../server-settings.ts';
 import { SqlLink } from '../sql-link.ts';
 import { quoteTable } from '../table-name.ts';
 import { mysqlDialect } from './mysql-dialect.ts';
 
+/** Lets a MySQL 8 password be sent without TLS, under a key that the server gives and nobody has checked. */
+const RETRIEVAL = 'allowPublicKeyRetrieval';
+
 export async function openStore(address: Address, options: Record<string, unknown>): Promise<Store> {
-  const settings = serverSettings(address, options, 'socketPath', 3306);
-  const { host, port, socket, user, password, database, tls } = settings;
-  const table = quoteTable('`', settings.table);
+  const settings = serverSettings(address, options, ['socketPath', RETRIEVAL], 3306);
+  const { host, port, socket, user, password, database, tls, given } = settings;
+  const table = quoteTable('`', given.table);
+  const retrieve = checkBoolean(RETRIEVAL, fromText(given[RETRIEVAL] ?? false));
   if (!database) throw new TypeError(`url must name a database, as in ${address.scheme}://user:password@host/database`);
   const { default: mysql } = await loadDriver('mysql2', () => import('mysql2/promise'));
 
@@ -24,6 +29,8 @@ export async function openStore(address: Address, options: Record<string, unknow
         password,
         database,
         ssl: tls && { verifyIdentity: tls.checkName, ...tls.options },
+        // Left out unless it is wanted, as older drivers warn of options that they do not know.
+        ...(retrieve && { [RETRIEVAL]: true }),
         connectionLimit: POOL_SIZE,
         connectTimeout: CONNECT_MS,
         // Otherwise the driver captures a stack for every statement.

@@ -8,8 +8,8 @@ import { ignore } from './driver.ts';
 import { postgresDialect } from './postgres-dialect.ts';
 
 export async function openStore(address: Address, options: Record<string, unknown>): Promise<Store> {
-  const { host, port, socket, user, password, database, tls, ...rest } = serverSettings(address, options, 'host', 5432);
-  const table = quoteTable('"', rest.table);
+  const { host, port, socket, user, password, database, tls, given } = serverSettings(address, options, ['host'], 5432);
+  const table = quoteTable('"', given.table);
   const { default: pg } = await loadDriver('pg', () => import('pg'));
   const ssl = tls && { ...(tls.checkName ? {} : { checkServerIdentity: () => undefined }), ...tls.options };
 
