@@ -34,7 +34,9 @@ const { suites, options } = parseOptions(Object.keys(SUITES));
 async function runSuite(suite: Suite): Promise<Results> {
   const results: Results = { comparisons: [], readings: [], failures: [] };
   const stores = suite.stores.filter((store) => matches(options.store, store));
-  const all = await Promise.all(stores.map((store) => startServers(store, options)));
+  const all = await Promise.all(
+    stores.map((store) => startServers(store, Boolean(options.quick && !suite.watchesLeases))),
+  );
   async function runOn(servers: Servers): Promise<void> {
     await suite.run(servers, options, results);
     await restTeams();

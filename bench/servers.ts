@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { routeTo } from '../test/support/fixture.ts';
 import type { TcpProxy } from '../test/support/proxy.ts';
 import { type Redis, startRedis } from '../test/support/redis.ts';
-import type { Options } from './options.ts';
 import { sum } from './race/figures.ts';
 import type { Site } from './race/job.ts';
 import { STARTERS, type Started, type StoreName } from './starters.ts';
@@ -26,7 +25,7 @@ export interface Servers extends Pick<Started, 'query' | 'stop'> {
 const GRACE_MS = 10_000;
 const QUICK_GRACE_MS = 1_000;
 
-export async function startServers(name: StoreName, { quick }: Options): Promise<Servers> {
+export async function startServers(name: StoreName, shortGrace: boolean): Promise<Servers> {
   const started: Started = await STARTERS[name]();
   const { url, redises = [] } = started;
   const kind = name === 'replica' ? 'redis' : name;
@@ -38,9 +37,9 @@ export async function startServers(name: StoreName, { quick }: Options): Promise
     name,
     redises,
     data,
-    site: { kind, url, options: quick && onRedis ? { recoveryGraceMs: QUICK_GRACE_MS } : {}, workPort: data.port },
+    site: { kind, url, options: shortGrace && onRedis ? { recoveryGraceMs: QUICK_GRACE_MS } : {}, workPort: data.port },
     // Redis gives its uptime in whole seconds.
-    pastGrace: sleep(onRedis ? (quick ? QUICK_GRACE_MS : GRACE_MS) + 1_100 : 0),
+    pastGrace: sleep(onRedis ? (shortGrace ? QUICK_GRACE_MS : GRACE_MS) + 1_100 : 0),
     cpuMs: () =>
       total(async (redis) => {
         const info = await redis.info();

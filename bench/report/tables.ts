@@ -3,7 +3,7 @@ import { type Comparison, type Failure, type Reading, ratioOf, type Score } from
 const DIGITS = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 
 export function amount(value: number, unit: string): string {
-  return `${DIGITS.format(value)}${unit === '' || unit === '/s' || unit === 'x' ? '' : ' '}${unit}`;
+  return `${Number.isInteger(value) && value < 10_000 ? value.toLocaleString('en') : DIGITS.format(value)}${unit === '' || unit === '/s' || unit === 'x' ? '' : ' '}${unit}`;
 }
 
 export function scored({ value, cutOff }: Score, unit: string): string {

@@ -1,4 +1,5 @@
 import { matches } from '../options.ts';
+import { median } from '../race/figures.ts';
 import { TTL_MS } from '../race/job.ts';
 import { Worker } from '../race/worker.ts';
 import type { Reading } from '../report/results.ts';
@@ -12,10 +13,19 @@ const HEAP_LIMIT = 1_024;
 type Sizes = typeof import('../worker/sizes.ts');
 type Part = (sizes: Sizes, count: number, servers: Servers, quick: boolean) => Promise<Reading[]>;
 
-/** Runs at a tenth of the count, once to warm up and once to measure, and then at the count. */
-async function tenfold<T extends Record<string, number>>(count: number, run: (count: number) => Promise<T>) {
+/** The median of each figure over several runs. */
+async function medians<T extends Record<string, number>>(runs: number, run: () => Promise<T>): Promise<T> {
+  const all: T[] = [];
+  while (all.length < runs) all.push(await run());
+  const keys = Object.keys(all[0] as T);
+  return Object.fromEntries(keys.map((key) => [key, median(all.map((each) => each[key] as number))])) as T;
+}
+
+/** Measures at a tenth of the count, after a run to warm up, and then at the count. */
+async function tenfold<T extends Record<string, number>>(count: number, run: (count: number) => Promise<T>, runs = 3) {
   await run(count / 10);
-  const [before, after] = [await run(count / 10), await run(count)];
+  const before = await medians(3, () => run(count / 10));
+  const after = await medians(runs, () => run(count));
   const many = count.toLocaleString('en');
   return {
     time: (key: keyof T, what: string): Reading => {
@@ -42,7 +52,7 @@ const PARTS: Record<string, Part> = {
   async 'many names'(sizes, count, { name }, quick) {
     // Held for longer than a lease, they survive only if they are renewed in time.
     const holdMs = quick || name === 'memory' ? 0 : TTL_MS + 500;
-    const { time, heap } = await tenfold(count, (each) => sizes.manyNames(each, each === count ? holdMs : 0));
+    const { time, heap } = await tenfold(count, (each) => sizes.manyNames(each, each === count ? holdMs : 0), 1);
     return [
       time('take', 'take # locks'),
       time('list', 'list # locks'),
@@ -89,6 +99,7 @@ async function longestScriptMs({ redises }: Servers): Promise<number> {
 
 export const size: Suite = {
   stores: ['memory', 'file', 'postgres', 'mysql', 'zookeeper', 'redis', 'cluster', 'redlock'],
+  watchesLeases: true,
   async run(servers, { quick = false, workload }, results) {
     const { name, redises } = servers;
     const count = (name === 'redis' || name === 'memory' ? 100_000 : 10_000) / (quick ? 10 : 1);
@@ -100,11 +111,13 @@ export const size: Suite = {
     const readings: Reading[] = [];
     for (const [part, measure] of Object.entries(PARTS)) {
       if (!matches(workload, part)) continue;
+      // Each part has a new process, so that the callers of one that failed do not slow the next.
       const worker = new Worker();
+      const sizes = worker.in('sizes');
       await reporting(`${name}: ${part}`, results, async () => {
-        await worker.in('sizes').open(servers.site);
-        readings.push(...(await measure(worker.in('sizes'), count, servers, quick)));
-        await worker.in('sizes').close();
+        await sizes.open(servers.site);
+        readings.push(...(await measure(sizes, count, servers, quick)));
+        await sizes.close();
       });
       await worker.kill();
     }

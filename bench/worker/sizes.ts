@@ -30,16 +30,16 @@ async function timed<T>(action: () => Promise<T>): Promise<[ms: number, value: T
   return [performance.now() - start, value];
 }
 
-/** Starts the calls, and resolves once the store shows a waiter for `lastName`. */
+/**
+ * Starts the calls, and resolves once the store shows a waiter for `lastName`. Nothing awaits them yet, as that would add
+ * to the heap that is measured: one that fails ends the process, and is reported so.
+ */
 async function queue(count: number, call: (index: number) => Promise<unknown>, lastName: string) {
   const calls = Array.from({ length: count }, (_, index) => call(index));
-  // A call that fails is reported when all are awaited.
-  const all = Promise.all(calls);
-  all.catch(nothing);
   await nextTurn();
   // Redlock may not show its waiters.
   for (let tries = 0; tries < 200 && (await waiter.inspect(lastName)).waiters.length === 0; tries++) await sleep(5);
-  return { all };
+  return calls;
 }
 
 /** Holds a lock on each of many names, lists them, and has another instance wait for each. */
@@ -57,12 +57,12 @@ export async function manyNames(count: number, holdMs: number) {
     return names.size;
   });
   if (listed !== count) throw new Error(`${listed} of ${count} locks were listed`);
-  const [wait, { all }] = await timed(() =>
+  const [wait, calls] = await timed(() =>
     queue(count, (index) => waiter.withLock(prefix + index, nothing), prefix + (count - 1)),
   );
   await heldLongEnough;
   const waiting = await liveHeap();
-  const [serve] = await timed(() => Promise.all([all, ...locks.map((lock) => lock.release())]));
+  const [serve] = await timed(() => Promise.all([...calls, ...locks.map((lock) => lock.release())]));
   return { take, heldHeap: holding - empty, list, wait, waiterHeap: waiting - holding, serve };
 }
 
@@ -78,11 +78,11 @@ export async function oneName(count: number, mode: LockOptions['mode'], end: 'se
     const calling = waiter.withLock(name, { mode, signal: signals[index] }, nothing);
     return end === 'serve' ? calling : calling.catch((error) => (error === reason ? undefined : Promise.reject(error)));
   }
-  const [wait, { all }] = await timed(() => queue(count, call, name));
+  const [wait, calls] = await timed(() => queue(count, call, name));
   const heap = (await liveHeap()) - empty;
   const [finish] = await timed(async () => {
     for (const controller of controllers) controller.abort(reason);
-    await Promise.all([all, lock.release()]);
+    await Promise.all([...calls, lock.release()]);
     // The name is free only once the store has let go of every claim.
     await waiter.withLock(name, nothing);
   });
