@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { connect } from '../../../src/index.ts';
+import { connect, createLocks } from '../../../src/index.ts';
 import { makeCertificate } from '../../support/certificate.ts';
 import { freePort } from '../../support/ports.ts';
 import { startRedis } from '../../support/redis.ts';
-import { locksThrough } from '../../support/redis-clients.ts';
+import { borrow, CLIENTS, locksThrough } from '../../support/redis-clients.ts';
 import { until } from '../../support/until.ts';
 import { expectKept, later, open, running, TTL_MS } from './contest.ts';
 
@@ -75,8 +75,28 @@ describe.concurrent('reaching the servers of a group', () => {
     );
   });
 
-  test('a Cluster node that does not know its own address', async () => {
-    const url = `redis+cluster://${host}:${(await startClusterOfOne('')).port}`;
+  test("our connections end with the user's Sentinel or Cluster client", async () => {
+    const [node, data] = await Promise.all([startClusterOfOne(`cluster-announce-ip ${host}`), running(startRedis())]);
+    const config = `sentinel monitor mymaster ${host} ${data.port} 1`;
+    const sentinel = await running(startRedis({ args: ['--sentinel'], config }));
+    for (const url of [`redis+cluster://${host}:${node.port}`, `redis+sentinel://${host}:${sentinel.port}/mymaster`]) {
+      for (const label of Object.keys(CLIENTS)) {
+        const { store, close } = await borrow(label)({ url, options: { recoveryGraceMs: 0 } });
+        const locks = createLocks(store);
+        later(() => locks.close());
+        await locks.withLock('car', () => {});
+        await close();
+      }
+    }
+    const counts = () => Promise.all([node, sentinel, data].map(async (each) => (await each.info()).connected_clients));
+    // The one that asks, and the Sentinel's two.
+    await until(async () => String(await counts()) === '1,1,3');
+  });
+
+  test('a Cluster node that does not know its own address, as a user with the least rights', async () => {
+    const user =
+      'user app on >app ~lock:* resetchannels &lockstead:* +@all -@dangerous +info +cluster|nodes +cluster|myid +cluster|slots';
+    const url = `redis+cluster://app:app@${host}:${(await startClusterOfOne(user)).port}`;
     await expectExclusion(await open(url, GRACE_MS), await open(url, GRACE_MS));
   });
 });

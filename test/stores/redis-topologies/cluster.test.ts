@@ -106,6 +106,8 @@ describe.concurrent('in a Cluster', () => {
     third.freeze();
     const newcomer = await open(cluster.url(undefined, [third, first]), 4_000, 'URL', { ttlMs: 3_500 });
     await expectKept(await holder.acquire('{f}car'), newcomer);
+    // The prefix alone is a key of the frozen primary, which connecting must not depend on.
+    await open(cluster.url(), 4_000, 'URL', { ttlMs: 3_500, prefix: 'a' });
     expect([...holder.warnings, ...rival.warnings, ...newcomer.warnings]).toEqual([]);
   });
 });

@@ -1,6 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { clusterCouncil } from '../../../src/stores/redis/connections/cluster-council.ts';
 import { sentinelCouncil } from '../../../src/stores/redis/connections/sentinel-council.ts';
+import { Witnesses } from '../../../src/stores/redis/connections/witnesses.ts';
 
 describe('the word of the Sentinels', () => {
   const at = (port: number, host = '10.0.0.1') => ({ host, port });
@@ -33,6 +34,40 @@ describe('the word of the Sentinels', () => {
     expect(vouchedAt([byName, byName], young)).toBe(-Infinity);
     expect(vouchedAt([{ runId: '' }, { runId: '' }], old)).toBe(20);
   });
+});
+
+test('a Sentinel has one vote whatever its addresses, and those that have gone are forgotten in the end', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => vi.useRealTimers());
+  const at = (host: string) => ({ host, port: 1 });
+  const routeTo = ({ host }) => ({ label: `${host}:1` });
+  const viewOf = (id: string, peers: string) => ({
+    id,
+    primary: at('primary'),
+    runId: 'run',
+    peers: [...peers].map(at),
+  });
+  let answers = { seed: viewOf('a', 'bc'), alias: viewOf('a', 'bc') };
+  const question = async (_, host) => answers[host] ?? Promise.reject(new Error('gone'));
+  const routes = { seeds: ['seed', 'alias'].map(at).map(routeTo), witness: routeTo };
+  const witnesses = new Witnesses(routes, { ...sentinelCouncil('mymaster'), question }, () => {});
+  const isVouched = async () => {
+    for (let round = 0; round < 3; round++) {
+      witnesses.ask(true);
+      await new Promise(setImmediate);
+      witnesses.judge();
+    }
+    return witnesses.judge().seats[0]?.vouchedAt({ runId: 'run' }) === performance.now();
+  };
+
+  expect(await isVouched()).toBe(false);
+  answers = { ...answers, b: viewOf('b', 'ac'), c: viewOf('c', 'ab') };
+  expect(await isVouched()).toBe(true);
+  answers = { seed: viewOf('x', 'yz'), y: viewOf('y', 'xz') };
+  vi.advanceTimersByTime(1_000);
+  expect(await isVouched()).toBe(false);
+  vi.advanceTimersByTime(60_000);
+  expect(await isVouched()).toBe(true);
 });
 
 describe('the word of a Cluster', () => {

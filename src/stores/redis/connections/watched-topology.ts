@@ -159,7 +159,6 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
       server.update();
       server.failBefore(now - PATIENCE_MS, () => this.#noMajority(witnesses, `Redis at ${server.route.label}`));
     }
-    if (this.#servers.some((server) => server.covers(now))) witnesses.forgetBefore(now - IDLE_MS);
     this.#finishStart(witnesses, now);
     this.#placeSubscription(witnesses, now);
   }

@@ -3,6 +3,8 @@ import type { Council, Report, Verdict } from './council.ts';
 import { connectionError } from './refusal.ts';
 import type { Route, Routes } from './wire.ts';
 
+const MEMORY_MS = 30_000;
+
 interface Witness<View> {
   readonly route: Route;
   readonly connection: Connection;
@@ -38,6 +40,7 @@ export class Witnesses<View extends { readonly id: string }> {
 
   /** Judges the reports, and follows the verdict's word on who the witnesses are. */
   judge(): Verdict {
+    this.#forget();
     const reports = [...this.#all.values()].flatMap(({ report }) => report ?? []).sort((a, b) => b.sentAt - a.sentAt);
     // One that is reached by two addresses has one vote.
     const distinct = reports.filter(({ view }, i) => reports.findIndex((other) => other.view.id === view.id) === i);
@@ -59,12 +62,6 @@ export class Witnesses<View extends { readonly id: string }> {
     return verdict;
   }
 
-  /** Only once a majority has spoken since: until then, what the silent ones knew keeps a minority from passing for all. */
-  forgetBefore(time: number): void {
-    for (const witness of this.#all.values())
-      if (witness.report && witness.report.sentAt < time) witness.report = undefined;
-  }
-
   /** Whether the witness with this label has failed, or has left a question unanswered since before `time`. */
   isSilent(label: string, time: number): boolean {
     const witness = this.#all.get(label);
@@ -80,6 +77,16 @@ export class Witnesses<View extends { readonly id: string }> {
 
   close(): void {
     for (const { connection } of this.#all.values()) connection.close();
+  }
+
+  /** For a while, what a silent witness knew keeps the rest from passing for all. But it may have gone for good. */
+  #forget(): void {
+    const witnesses = [...this.#all.values()];
+    const newest = Math.max(...witnesses.map(({ report }) => report?.sentAt ?? -Infinity));
+    for (const witness of witnesses) {
+      const isOld = witness.report !== undefined && witness.report.sentAt < newest - MEMORY_MS;
+      if (isOld && (witness.error || !witness.votes)) witness.report = undefined;
+    }
   }
 
   #meet(route: Route, isSeed: boolean): Witness<View> {
