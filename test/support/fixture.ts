@@ -1,5 +1,6 @@
 import type { Store } from '../../src/store.ts';
 import type { Lack } from '../../src/testing/index.ts';
+import type { Server } from './processes.ts';
 import { startProxy, type TcpProxy } from './proxy.ts';
 
 /**
@@ -48,4 +49,18 @@ export interface Route {
 export async function routeTo(ports: number[], urlOf: (ports: number[]) => string): Promise<Route> {
   const proxies = await Promise.all(ports.map((port) => startProxy(port)));
   return { url: urlOf(proxies.map(({ port }) => port)), proxies };
+}
+
+/** The outages of a store that is one server. */
+export function outagesOf(server: Pick<Server, 'kill' | 'freeze' | 'thaw'> & { restart(): unknown }) {
+  return {
+    async stopped() {
+      await server.kill();
+      return () => server.restart();
+    },
+    async frozen() {
+      server.freeze();
+      return () => server.thaw();
+    },
+  };
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseAddress } from '../../../src/address.ts';
 import { openStore } from '../../../src/stores/redis/open.ts';
-import { type Fixture, routeTo } from '../fixture.ts';
+import { type Fixture, outagesOf, routeTo } from '../fixture.ts';
 import { startProxy } from '../proxy.ts';
 import { type Redis, startRedis } from '../redis.ts';
 import { until } from '../until.ts';
@@ -13,16 +13,7 @@ export const redis: Fixture = {
   async start({ graceMs }) {
     const server = await startRedis();
     const options = { recoveryGraceMs: graceMs };
-    const outages = {
-      async stopped() {
-        await server.kill();
-        return () => server.restart();
-      },
-      async frozen() {
-        server.freeze();
-        return () => server.thaw();
-      },
-    };
+    const outages = outagesOf(server);
     const limitMemory = async (policy: string, bytes: number) => {
       await server.send('CONFIG', 'SET', 'maxmemory-policy', policy);
       await server.send('CONFIG', 'SET', 'maxmemory', bytes);
