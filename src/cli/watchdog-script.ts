@@ -62,11 +62,44 @@ scan() {
     }')
 }
 
+# family PID...: adds them and their descendants to $found, on Linux. Unlike a scan, it starts no program and reads
+# no stranger's entry, so it is quick on an overloaded host too.
+family() {
+  for pid; do
+    [ -r "/proc/$pid/task/$pid/children" ] || continue
+    found="$found $pid"
+    for list in /proc/"$pid"/task/*/children; do
+      children=
+      read -r children < "$list"
+      family $children
+    done
+  done
+}
+
+# Sends TERM to those in $found that have not had it.
+tell() {
+  [ -z "$found" ] || echo stopping
+  for pid in $found; do
+    case "$told " in *" $pid "*) continue ;; esac
+    told="$told $pid"
+    kill -s TERM "$pid"
+    kill -s CONT "$pid"
+  done
+}
+
+strike() {
+  found=
+  family "$root"
+  kill -s KILL -- $found "-$root"
+}
+
+# The command, its descendants and its group are stopped on time however slow the scans are, which find the strays.
 stop() {
-  # The timer kills the command's group by itself, however slow a scan is.
-  after "$grace" kill -s KILL -- "-$root"
+  after "$grace" strike
+  family "$root"
+  tell
   scan "$1"
-  [ -z "$found" ] || { echo stopping; kill -s TERM $found; kill -s CONT $found; }
+  tell
   while [ -n "$found" ] && kill -0 "$timer"; do
     sleep 0.02
     scan "$1"
@@ -112,6 +145,6 @@ obey() {
   echo over
 }
 
-root=none grace=0 timer= found=
+root=none grace=0 timer= found= told=
 relay | obey
 `;

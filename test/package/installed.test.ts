@@ -93,6 +93,7 @@ describe('the packed package', { timeout: 90_000 }, () => {
       await locks.close();
       console.log(held);
     }
+    declare const process: { argv: string[] };
     main(process.argv[2]);`;
   const importing = (entries) => entries.map((entry) => `import * as ${entry.replace(/\W/g, '_')} from '${entry}';`);
 
@@ -113,13 +114,16 @@ describe('the packed package', { timeout: 90_000 }, () => {
   });
 
   test.for([
-    ['nodenext', { module: 'nodenext' }, ['use.mts', 'use.cts']],
-    ['bundler', { module: 'preserve', moduleResolution: 'bundler' }, ['use.ts']],
+    [
+      'nodenext',
+      { module: 'nodenext', lib: ['es2022'], typeRoots: [join(ROOT, 'node_modules/@types')] },
+      ['use.mts', 'use.cts'],
+    ],
+    ["bundler, without even Node's types", { module: 'preserve', moduleResolution: 'bundler', types: [] }, ['use.ts']],
   ])('consumers compile under %s', ([, options, names]) => {
     const project = projects['npm pack'];
     const files = names.map((name) => write(project, name, importing(ENTRIES).join('\n') + USE));
-    const onlyNode = { lib: ['es2022'], typeRoots: [join(ROOT, 'node_modules/@types')] };
-    expect(compile(files, { ...options, ...onlyNode }, project).problems).toEqual([]);
+    expect(compile(files, options, project).problems).toEqual([]);
   });
 
   test('webLocks is a LockManager to code that has the DOM types', () => {
@@ -128,7 +132,7 @@ describe('the packed package', { timeout: 90_000 }, () => {
       import { webLocks } from 'lockstead/web-locks';
       export const manager: LockManager = webLocks(await connect('memory:'));`;
     const file = write(projects['npm pack'], 'dom.mts', text);
-    const options = { module: 'nodenext', lib: ['es2022', 'dom'], typeRoots: [join(ROOT, 'node_modules/@types')] };
+    const options = { module: 'nodenext', lib: ['es2022', 'dom'], types: [] };
     expect(compile([file], options, projects['npm pack']).problems).toEqual([]);
   });
 
