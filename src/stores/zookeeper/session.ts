@@ -56,7 +56,9 @@ export class Session {
   private latest: Connection | undefined = undefined;
   private live: Connection | undefined = undefined;
   private connecting: Promise<Connection> | undefined = undefined;
+  /** Connections that failed since the last heartbeat, and how many of those we gave up. */
   private failures = 0;
+  private silences = 0;
   private timer: NodeJS.Timeout | undefined = undefined;
   private lastSync: Promise<unknown> = Promise.resolve();
   private nextSync: Promise<number> | undefined = undefined;
@@ -149,9 +151,9 @@ export class Session {
     clearTimeout(timer);
   }
 
-  /** How long a server may keep us waiting before we try another. */
+  /** How long a server may keep us waiting. It grows, because if all are slow, hurrying only adds to their load. */
   private get patienceMs(): number {
-    return Math.min(Math.max(this.timeoutMs / 5, 400), 5_000) * Math.min(1 + this.failures, 5);
+    return Math.min(Math.max(this.timeoutMs / 5, 1_000), 3_000) * Math.min(1 + this.silences, 3);
   }
 
   private connect(): Promise<Connection> {
@@ -189,8 +191,8 @@ export class Session {
   private async adopt(connection: Connection): Promise<Connection> {
     const sentAt = performance.now();
     this.latest = connection;
-    const giveUp = setTimeout(() => connection.end(this.silence()), this.patienceMs);
-    const { timeoutMs, ...identity } = await connection.accepted.finally(() => clearTimeout(giveUp));
+    const timer = setTimeout(() => this.giveUp(connection), this.patienceMs);
+    const { timeoutMs, ...identity } = await connection.accepted.finally(() => clearTimeout(timer));
     this.closing.signal.throwIfAborted();
     this.identity = identity;
     this.timeoutMs = timeoutMs;
@@ -211,8 +213,9 @@ export class Session {
     while (!this.live && !this.closing.signal.aborted) await this.connect().catch(ignore);
   }
 
-  private silence(): Error {
-    return new Error(`ZooKeeper at ${this.server.host}:${this.server.port} did not answer`);
+  private giveUp(connection: Connection): void {
+    this.silences++;
+    connection.end(new Error(`ZooKeeper at ${this.server.host}:${this.server.port} did not answer`));
   }
 
   private async beat(): Promise<void> {
@@ -220,7 +223,7 @@ export class Session {
     await nextTurn();
     const { live } = this;
     if (!live) return;
-    if (live.isWaiting && performance.now() - live.heardAt > this.patienceMs) live.end(this.silence());
+    if (live.isWaiting && performance.now() - live.heardAt > this.patienceMs) this.giveUp(live);
     else {
       this.user.beat();
       this.heartbeat(live);
@@ -232,7 +235,7 @@ export class Session {
     const sentAt = performance.now();
     (this.user.isInUse() ? this.sync() : connection.data(this.counter)).then(() => {
       if (connection !== this.live) return;
-      this.failures = 0;
+      this.failures = this.silences = 0;
       this.trust.answered(sentAt, performance.now());
     }, ignore);
   }

@@ -213,6 +213,18 @@ describe.concurrent('sessions', () => {
     expect(await aborted(mine)).toMatchObject({ reason: 'revoked' });
   });
 
+  test('a server that hangs as it comes back from an outage is soon tried again', async ({ site }) => {
+    const { locks, proxy } = await site.openByProxy({ ttlMs: 600_000 });
+    // The first attempts are cut, and the next is left unanswered.
+    proxy.watch(({ connection }) => {
+      if (connection < 6) proxy.cut();
+      else if (connection === 6) proxy.drop();
+      else proxy.heal();
+    });
+    proxy.cut();
+    await locks.withLock('a', { waitMs: 12_000 }, ({ held }) => expect(held).toBe(true));
+  });
+
   test("a silent holder frees a lock within the call's shorter ttl", async ({ site }) => {
     const { locks, proxy } = await site.openByProxy({ ttlMs: 600_000 });
     const [long, brief] = [await locks.acquire('long'), await locks.acquire('brief', { ttlMs: 2_000 })];

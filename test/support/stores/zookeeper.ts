@@ -1,4 +1,5 @@
 import { parseAddress } from '../../../src/address.ts';
+import { connect } from '../../../src/index.ts';
 import { openStore } from '../../../src/stores/zookeeper/open.ts';
 import { type Deployment, type Fault, type Fixture, routeTo } from '../fixture.ts';
 import { until } from '../until.ts';
@@ -20,6 +21,17 @@ function deploymentOn(servers: ZooKeeper[]): Deployment {
       await Promise.all(servers.map((server) => server.kill()));
     },
   };
+}
+
+/** A new JVM takes so long over its first requests of each kind that a short lease could run out. */
+async function warmUp({ url }: Deployment): Promise<void> {
+  const work = async () => {
+    await using locks = await connect(url, { ttlMs: 60_000 });
+    await Promise.all(
+      Array.from({ length: 100 }, (_, index) => locks.withLock(`warm-up:${index % 20}`, { id: 'a' }, () => {})),
+    );
+  };
+  await Promise.all([work(), work()]);
 }
 
 type Pick = (random: () => number) => ZooKeeper | Promise<ZooKeeper>;
@@ -48,7 +60,9 @@ export const zookeeper: Fixture = {
   async start() {
     const server = await startZooKeeper();
     const outages = { stopped: killing(() => server), frozen: freezing(() => server) };
-    return { ...deploymentOn([server]), outages, faults: outages };
+    const deployment = deploymentOn([server]);
+    await warmUp(deployment);
+    return { ...deployment, outages, faults: outages };
   },
 };
 
