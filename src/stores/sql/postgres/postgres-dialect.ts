@@ -44,12 +44,12 @@ export function postgresDialect(pool: PostgresPool, table: string, context: Stor
     });
     return (await query(sql, [JSON.stringify(rows), ...values])).rows.map(({ name }) => name);
   };
-  const swapOne = async ({ key, base, version, state, expiresAt, notices }: Write): Promise<number> => {
+  const swapOne = async (sql: string, { key, base, version, state, expiresAt, notices }: Write): Promise<number> => {
     const values = [key, base, version, state, expiresAt];
     const notify = payloads(notices, context.instance);
     const { rowCount } = notify
-      ? await query(statements.updateOne + statements.andNotify, [...values, JSON.stringify(notify)])
-      : await query(statements.updateOne, values);
+      ? await query(sql + statements.andNotify, [...values, JSON.stringify(notify)])
+      : await query(sql, values);
     return rowCount ?? 0;
   };
 
@@ -60,9 +60,14 @@ export function postgresDialect(pool: PostgresPool, table: string, context: Stor
     now: "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint",
     select: async (sql, values) => (await query(numbered(sql), values)).rows,
     change: async (sql, values) => (await query(numbered(sql), values)).rowCount ?? 0,
-    read: async (columns, keys) => (await query(statements.read(columns), [JSON.stringify(keys)])).rows,
-    insert: (writes, base) => swap(statements.insert, writes, base),
-    update: (writes) => (writes.length === 1 ? swapOne(writes[0] as Write) : swap(statements.update, writes)),
+    async read(columns, keys) {
+      if (keys.length === 2) return (await query(statements.readTwo(columns), keys)).rows;
+      return (await query(statements.read(columns), [JSON.stringify(keys)])).rows;
+    },
+    insert: (writes, base) =>
+      writes.length === 1 ? swapOne(statements.insertOne, writes[0] as Write) : swap(statements.insert, writes, base),
+    update: (writes) =>
+      writes.length === 1 ? swapOne(statements.updateOne, writes[0] as Write) : swap(statements.update, writes),
     remove: (rows) => query(statements.remove, [JSON.stringify(rows, ['key', 'version'])]),
     raise: (mark) => query(statements.raise, [mark]),
     create: () => query(schema).catch((error) => CREATED_MEANWHILE.includes(error.code) || Promise.reject(error)),

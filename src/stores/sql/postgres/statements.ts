@@ -24,18 +24,21 @@ const notify = (payloads: string): string =>
 
 /**
  * Rows are reached by LATERAL subqueries and ON CONFLICT, which leave the planner no choice: a join would scan the
- * table while its statistics lag, and would lock rows in no fixed order.
+ * table while its statistics lag, and would lock rows in no fixed order. A single name has plainer statements, since
+ * planning is most of their cost.
  */
 export function statementsOf(table: string) {
+  // FOR SHARE reads the newest mark, not the snapshot's, and keeps it so until the commit.
+  const ifAboveMark = `WHERE $2 >= (SELECT version FROM ${table} AS mark, pg_advisory_xact_lock_shared(${MARK_QUEUE})
+    WHERE name = '${MARK}' FOR SHARE OF mark) ON CONFLICT DO NOTHING`;
   return {
     read: (columns: string) => `SELECT ${columns} FROM json_array_elements_text($1) AS c (key),
       LATERAL (SELECT * FROM ${table} WHERE name = c.key LIMIT 1) AS found`,
 
-    // FOR SHARE reads the newest mark, not the snapshot's, and keeps it so until the commit.
-    insert: `INSERT INTO ${table} ${COLUMNS} SELECT key, version, state, until FROM ${ROWS}
-      WHERE $2 >= (SELECT version FROM ${table} AS mark, pg_advisory_xact_lock_shared(${MARK_QUEUE})
-        WHERE name = '${MARK}' FOR SHARE OF mark)
-      ON CONFLICT DO NOTHING RETURNING name`,
+    readTwo: (columns: string) => `SELECT ${columns} FROM ${table} WHERE name IN ($1, $2)`,
+
+    insert: `INSERT INTO ${table} ${COLUMNS} SELECT key, version, state, until FROM ${ROWS} ${ifAboveMark} RETURNING name`,
+    insertOne: `INSERT INTO ${table} ${COLUMNS} SELECT $1, $3, $4, $5 ${ifAboveMark}`,
 
     update: `WITH won AS (
         SELECT c.* FROM ${ROWS}, LATERAL (SELECT FROM ${table} WHERE name = c.key AND version = c.base FOR UPDATE) AS locked
