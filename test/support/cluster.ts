@@ -4,7 +4,7 @@ import { type Redis, startRedis } from './redis.ts';
 import { REPLICATION_CONFIG, shutOut, untilFollowing } from './replication.ts';
 import { until } from './until.ts';
 
-/** So long that a busy machine starts no failover by itself. */
+/** So long that a busy machine makes no node look failed. */
 const PATIENT_MS = 60_000;
 const QUICK_MS = 600;
 const SLOTS = 16_384;
@@ -20,6 +20,7 @@ export async function startCluster({ password = undefined } = {}) {
     'cluster-enabled yes',
     `cluster-node-timeout ${PATIENT_MS}`,
     'cluster-replica-validity-factor 0',
+    'cluster-replica-no-failover yes',
     'cluster-require-full-coverage no',
   ].join('\n');
   const nodes: Redis[] = await Promise.all(Array.from({ length: 6 }, () => startRedis({ config, password })));
@@ -29,8 +30,6 @@ export async function startCluster({ password = undefined } = {}) {
   const each = (action, among = nodes) => Promise.all(among.filter((node) => node.process.alive).map(action));
   const setPatience = (ms: number, among = nodes) =>
     each((node) => node.send('CONFIG', 'SET', 'cluster-node-timeout', ms), among);
-  const lineOf = async (node: Redis, witness: Redis) =>
-    (await witness.send('CLUSTER', 'NODES')).split('\n').find((line) => line.startsWith(ids.get(node)));
   /** Nodes ping each other at half of their timeout, so news spreads quickly only while that is short. */
   const untilAllSee = async (holds: (line: string, node: Redis) => unknown) => {
     await setPatience(2 * QUICK_MS);
@@ -65,8 +64,11 @@ export async function startCluster({ password = undefined } = {}) {
     /** Lets the others notice at once that the shard's primary is out of reach, and waits for its replica's election. */
     async elect(shard: Redis[]) {
       const others = nodes.filter((node) => node !== shard[0]);
+      const [, replica] = shard;
+      await replica.send('CONFIG', 'SET', 'cluster-replica-no-failover', 'no');
       await setPatience(QUICK_MS, others);
       await untilPromoted(shard);
+      await replica.send('CONFIG', 'SET', 'cluster-replica-no-failover', 'yes');
       await setPatience(PATIENT_MS, others);
     },
 
@@ -81,7 +83,8 @@ export async function startCluster({ password = undefined } = {}) {
       const proxies = new Map(await each(async (node) => [node, await startProxy(node.port + 10_000)]));
       const announce = async (portOf) => {
         await each((node) => node.send('CONFIG', 'SET', 'cluster-announce-bus-port', portOf(node)));
-        await untilAllSee((line, node) => line.includes(`@${portOf(node)}`) && line.includes(' connected'));
+        // Redis 6.2 never updates its own line.
+        await untilAllSee((line, node) => new RegExp(`myself|@${portOf(node)}.* connected`).test(line));
       };
       await announce((node) => proxies.get(node).port);
       const readmit = await shutOut(primary, 'replica');
@@ -111,15 +114,12 @@ export async function startCluster({ password = undefined } = {}) {
       }
     },
 
-    /** Waits until all nodes are up and agree on who follows whom. A busy machine may have swapped a pair. */
+    /** Waits until all nodes are up and agree on who follows whom. */
     async settle() {
-      await until(async () => {
-        for (const shard of shards) if (/myself,slave/.test(await lineOf(shard[0], shard[0]))) shard.reverse();
-        await untilAllSee((line) => line.includes(' connected') && !line.includes('fail'));
-        const lines = await Promise.all(nodes.flatMap((witness) => shards.map(([, node]) => lineOf(node, witness))));
-        if (lines.every((line) => line.includes('slave'))) return true;
-        await setPatience(2 * QUICK_MS);
-      }, 60_000);
+      await untilAllSee((line, node) => {
+        const role = shards.some(([primary]) => primary === node) ? 'master' : 'slave';
+        return new RegExp(`[ ,]${role}(,nofailover)? .* connected`).test(line);
+      });
       await Promise.all(shards.map(([primary, replica]) => untilFollowing(replica, primary)));
       await each((node) => until(async () => /cluster_state:ok/.test(await node.send('CLUSTER', 'INFO'))));
     },

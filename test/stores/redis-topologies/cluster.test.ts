@@ -60,21 +60,21 @@ describe.concurrent('in a Cluster', () => {
 
   test('holders keep their locks through each kind of manual failover', async () => {
     const cluster = await start();
-    const holder = await open(cluster.url(), 5_000);
+    const holder = await open(cluster.url(), GRACE_MS);
     const locks = await Promise.all([0, 1, 2].map((shard) => holder.acquire(on(shard, 'car'))));
     for (const [i, how] of [[], ['FORCE'], ['TAKEOVER']].entries()) {
       const [old] = cluster.shards[i];
       await cluster.failOver(cluster.shards[i], ...how);
       await until(async () => (await old.info()).role === 'slave');
     }
-    const rival = await open(cluster.url(), 5_000);
+    const rival = await open(cluster.url(), GRACE_MS);
     await Promise.all(locks.map((lock) => expectKept(lock, rival)));
   });
 
   test('locking goes on while slots move, a replica dies and another primary is frozen', async () => {
     const cluster = await start();
     const [[first, replica], [second], [third]] = cluster.shards;
-    const [holder, rival] = await Promise.all([open(cluster.url(), 4_000), open(cluster.url(), 4_000)]);
+    const [holder, rival] = await Promise.all([open(cluster.url(), GRACE_MS), open(cluster.url(), GRACE_MS)]);
 
     const names = Array.from({ length: 300 }, (_, i) => [`${i}`, `锁{${i}`, `{}${i}{a}`, `}{é${i}}`][i % 4]);
     await holder.withLock(names, async () => {
@@ -104,10 +104,10 @@ describe.concurrent('in a Cluster', () => {
     await cluster.moveSlot(5_460, first, second);
     await replica.kill();
     third.freeze();
-    const newcomer = await open(cluster.url(undefined, [third, first]), 4_000, 'URL', { ttlMs: 3_500 });
+    const newcomer = await open(cluster.url(undefined, [third, first]), GRACE_MS, 'URL', { ttlMs: 3_500 });
     await expectKept(await holder.acquire('{f}car'), newcomer);
     // The prefix alone is a key of the frozen primary, which connecting must not depend on.
-    await open(cluster.url(), 4_000, 'URL', { ttlMs: 3_500, prefix: 'a' });
+    await open(cluster.url(), GRACE_MS, 'URL', { ttlMs: 3_500, prefix: 'a' });
     expect([...holder.warnings, ...rival.warnings, ...newcomer.warnings]).toEqual([]);
   });
 });

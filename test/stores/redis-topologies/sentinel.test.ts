@@ -41,9 +41,9 @@ describe.concurrent('under Sentinel', () => {
 
   test('a holder keeps its lock when the primary restarts before the Sentinels notice', async () => {
     const group = await start();
-    const lock = await (await open(group.url(), 4_000)).acquire('car');
+    const lock = await (await open(group.url(), GRACE_MS)).acquire('car');
     await group.primary.restart();
-    await expectKept(lock, await open(group.url(), 4_000));
+    await expectKept(lock, await open(group.url(), GRACE_MS));
   });
 
   test('a holder cut off with the old primary is told before the new one grants, and gets nothing more', async () => {
@@ -91,17 +91,17 @@ describe.concurrent('under Sentinel', () => {
   test('a dead replica and a frozen Sentinel hold up nothing, but one Sentinel of three is not believed', async () => {
     const group = await start();
     const [frozen, second, third] = group.sentinels;
-    const alone = await open(group.url(undefined, [third]), SHORT_GRACE_MS);
+    const alone = await open(group.url(undefined, [third]), 5_000);
     const lock = await alone.acquire('car');
     frozen.freeze();
     await group.servers[1].kill();
-    await expectKept(lock, await open(group.url(), SHORT_GRACE_MS, 'URL', { ttlMs: 3_500 }));
+    await expectKept(lock, await open(group.url(), 5_000, 'URL', { ttlMs: 3_500 }));
 
     const last = await alone.acquire('car');
     await second.kill();
     await until(() => last.signal.aborted);
     await third.send('SENTINEL', 'RESET', 'mymaster');
-    await expect(connect(group.url(), { ttlMs: 2_500 })).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
+    await expect(connect(group.url(), { ttlMs: 1_000 })).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
   });
 
   test('Sentinels may have their own password, and mistakes in the URL are final', async () => {

@@ -63,7 +63,7 @@ export const cluster: Fixture = {
     const options = { recoveryGraceMs: graceMs };
     const all = (action) => Promise.all(group.nodes.map(action));
     return {
-      group,
+      ports: group.nodes.map(({ port }) => port),
       url: group.url(),
       options,
       store: () => openStore(parseAddress(group.url()), options),

@@ -66,7 +66,7 @@ export const sentinel: Fixture = {
       return () => group.primary.thaw();
     };
     return {
-      group,
+      ports: [...group.servers, ...group.sentinels].map(({ port }) => port),
       url: group.url(),
       options,
       store: () => openStore(parseAddress(group.url()), options),
