@@ -16,7 +16,7 @@ import { sharing } from './cases/sharing.ts';
 import { waiting } from './cases/waiting.ts';
 import { Probe } from './probe.ts';
 import { type Cases, type ContractTrial, LACKS, type Lack, LONG_MS, type Trial, trialOf } from './trial.ts';
-import { within } from './wait.ts';
+import { despiteStalls, within } from './wait.ts';
 
 export interface ConformanceOptions {
   /** Makes a store. All that it makes must share their locks, as those of several processes would. */
@@ -101,7 +101,7 @@ export function conformance(options: ConformanceOptions): ConformanceCase[] {
 
   const listed = <T>(groups: Record<string, Cases<T>>, run: (body: Cases<T>[string]) => Promise<void>) =>
     Object.entries(groups).flatMap(([group, cases]) =>
-      Object.entries(cases).map(([name, body]) => ({ name: `${group}: ${name}`, run: () => run(body) })),
+      Object.entries(cases).map(([name, body]) => ({ name: `${group}: ${name}`, run: () => despiteStalls(ttlMs / 3, () => run(body)) })),
     );
   const groups = {
     exclusion,

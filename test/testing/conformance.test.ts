@@ -59,7 +59,7 @@ describe.concurrent('the conformance suite', () => {
   test.for(FLAWS)('fails a store that %s', async ([, part, store]) => {
     const { run } = conformance({ store: () => store }).find(({ name }) => name.includes(part));
     const error = await run().catch((error) => error);
-    expect(error?.code).toMatch(/^(ERR_ASSERTION|LOCK_LOST)$/);
+    expect(String(error)).toMatch(/^(AssertionError|LockLostError|Error: Waited)/);
   });
 
   test('holds a store to what it says that it lacks', async () => {
@@ -82,4 +82,11 @@ describe.concurrent('the conformance suite', () => {
     expect(() => conformance({ store: memoryStore, lacks: ['safety'] })).toThrow(/lacks must be/);
     expect(() => conformance({ store: memoryStore, ttl: 1 })).toThrow(/Unknown option "ttl"/);
   });
+});
+
+test('a stall of the test process past the ttl is not blamed on the store', async () => {
+  const store = memoryStore();
+  const { run } = conformance({ store: () => store, ttlMs: 400 }).find(({ name }) => name.includes('renews itself'));
+  setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500), 10);
+  await expect(run()).resolves.toBeUndefined();
 });
