@@ -4,9 +4,7 @@ import type { Node } from './node.ts';
 /** Whether a poll that most nodes have answered has an outcome that no other answer could change. */
 export type Decided<T> = (poll: Poll<T>) => boolean;
 
-export function majorityOf(nodes: readonly Node[]): number {
-  return (nodes.length >> 1) + 1;
-}
+const STALLED_MS = 2_000;
 
 function isFinal(error: unknown): boolean {
   return error instanceof StoreUnavailableError || error instanceof UnsupportedError;
@@ -28,13 +26,14 @@ export class Poll<T> {
   private errors: Map<Node, unknown> | undefined = undefined;
   private settle: ((outcome: this | Promise<never>) => void) | undefined = undefined;
   private timer: NodeJS.Timeout | undefined = undefined;
+  private stalled: NodeJS.Timeout | undefined = undefined;
   private listener: ((answer: T, node: Node) => void) | undefined = undefined;
 
   constructor(nodes: readonly Node[], decided: Decided<T>, leastPatienceMs = 0) {
     this.nodes = nodes;
     this.decided = decided;
     this.leastPatienceMs = leastPatienceMs;
-    this.majority = majorityOf(nodes);
+    this.majority = (nodes.length >> 1) + 1;
     this.ended = new Promise((resolve) => {
       this.settle = resolve;
     });
@@ -104,8 +103,11 @@ export class Poll<T> {
   private fail(node: Node, error: unknown): void {
     this.errors = (this.errors ?? new Map()).set(node, node.misfit ?? error);
     if (!this.settle) return;
-    if (this.blocks(this.errors.size)) this.end(Promise.reject(this.outage([...this.errors.values()])));
+    if (this.blocks(this.errors.size)) this.giveUp();
     else this.review();
+    // The node that failed may be back long before a silent one answers, and only a new poll would ask it.
+    if (this.settle && this.answered < this.majority)
+      this.stalled ??= setTimeout(() => this.giveUp(), STALLED_MS).unref();
   }
 
   private review(): void {
@@ -124,14 +126,20 @@ export class Poll<T> {
 
   private end(outcome: this | Promise<never>): void {
     clearTimeout(this.timer);
+    clearTimeout(this.stalled);
     this.settle?.(outcome);
     this.settle = undefined;
   }
 
+  private giveUp(): void {
+    this.end(this.answered < this.majority ? Promise.reject(this.outage([...(this.errors?.values() ?? [])])) : this);
+  }
+
   /** Final only if the nodes that refused for good are themselves too many to do without. */
   private outage(errors: unknown[]): unknown {
-    const cause = errors.find((error) => !isFinal(error)) as NodeJS.ErrnoException | undefined;
-    if (!cause) return errors[0];
+    const passing = errors.find((error) => !isFinal(error));
+    if (!passing && this.blocks(errors.length)) return errors[0];
+    const cause = (passing ?? errors[0]) as NodeJS.ErrnoException;
     const count = `${errors.length} of ${this.nodes.length} Redlock nodes failed`;
     return new Error(`${count}: ${cause.message || cause.code}`, { cause });
   }

@@ -104,3 +104,18 @@ test('a node that missed a release is sent it when it is back', async ({ site })
   proxies[0].heal();
   await until(async () => (await values('car'))[0] === null);
 });
+
+test('a call that finds one node down and another frozen goes on when the first is back', async ({ site, later }) => {
+  const { nodes, options, route } = await site();
+  const { proxies, url } = await route(0);
+  const { store, close } = await borrowed(['ioredis 6'])({ url, options });
+  later(close);
+  const locks = createLocks(store, { ttlMs: 60_000 });
+  later(() => locks.close({ timeoutMs: 0 }));
+  await locks.withLock('car', () => {});
+  nodes[1].freeze();
+  const call = pending(locks.acquire('car'));
+  await expect(locks.acquire('other', { waitMs: 1_200 })).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
+  proxies[0].heal();
+  expect((await call).held).toBe(true);
+});

@@ -2,7 +2,6 @@ import { test as base } from 'vitest';
 import { parseAddress } from '../../../src/address.ts';
 import { connect } from '../../../src/index.ts';
 import { redlockStore } from '../../../src/stores/redis/index.ts';
-import { openStore } from '../../../src/stores/redlock/open.ts';
 import { Probe } from '../../../src/testing/probe.ts';
 import { startProxy } from '../../support/proxy.ts';
 import { CLIENTS } from '../../support/redis-clients.ts';
@@ -47,9 +46,12 @@ async function startSite(later: (end: () => unknown) => void, count = 3, recover
         { warnings },
       );
     },
+    /** It borrows clients, which wait for a reply for however long the test holds it up. */
     async probe(at = url) {
-      const probe = new Probe(await openStore(parseAddress(at), options), 'probe', 30_000);
-      later(() => probe.close());
+      const { store, close } = await borrowed(['ioredis 6'])({ url: at, options });
+      const probe = new Probe(store, 'probe', 30_000);
+      later(() => probe.close().then(close));
+      await until(() => probe.link.ready().then(() => true));
       return probe;
     },
     /** A way to the nodes through proxies, of which those with these numbers let nothing through. */

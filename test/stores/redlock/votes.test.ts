@@ -7,13 +7,8 @@ import { pending, soon } from '../../../src/testing/wait.ts';
 import { until } from '../../support/until.ts';
 import { test } from './site.ts';
 
-const sends = (op: number) => (chunk) => chunk.direction === 'up' && chunk.data.includes(`[${op},""`);
+const sends = (op: number) => (chunk) => chunk.direction === 'up' && new RegExp(`[[,]${op},"",`).test(chunk.data);
 const raiseMark = (node, token) => node.send('EVAL', "return redis.call('SET', 'lock:\\255t', ARGV[1])", 0, token);
-const stateOf = (answer) =>
-  answer.then(
-    ({ state }) => state,
-    () => 'unknown',
-  );
 const FAR_AHEAD = 2 ** 52;
 
 /** Resolves once the proxy has caught a second round on its way to the node. It keeps it until it is healed. */
@@ -40,12 +35,12 @@ describe.concurrent('tokens', () => {
     const { proxies, url } = await route(2);
     const slow = await probe(url);
     const confirming = holdConfirmation(proxies[1]);
-    const state = stateOf(slow.link.acquire(slow.claim('car', { wait: false })));
+    const answer = pending(slow.link.acquire(slow.claim('car', { wait: false })));
     await confirming;
     await nodes[1].send('DEL', 'lock:car');
     await (await probe((await route(0)).url)).expect('held', 'car');
     proxies[1].heal();
-    expect(await state).not.toBe('held');
+    expect((await answer).state).toBe('busy');
   });
 
   test('rise after every node has lost its data', async ({ site }) => {
@@ -114,12 +109,12 @@ describe.concurrent('votes', () => {
     const { proxies, url } = await route(2);
     const slow = await probe(url);
     const counting = holdConfirmation(proxies[1]);
-    const state = stateOf(slow.link.acquire(slow.claim('api', { limit: 3 })));
+    const answer = pending(slow.link.acquire(slow.claim('api', { limit: 3 })));
     await counting;
     await (await probe((await route(0)).url)).ask('api', { limit: 3, ttlMs: 300 });
     await sleep(350);
     proxies[1].heal();
-    expect(await state).not.toBe('held');
+    expect((await answer).state).toBe('waiting');
   });
 
   test('of resumers who each reach a different node first, one wins', async ({ site }) => {

@@ -24,8 +24,8 @@ local onLock = {
 -- Says which server this is, also with no recovery grace, and answers with its clock.
 local function identify()
   local server, replication = redis.pcall('INFO', 'server'), redis.pcall('INFO', 'replication')
-  if server.err then error({ err = 'NOINFO ' .. server.err }) end
-  if field(replication, 'role:') ~= 'master' then error({ err = 'READONLY This is a replica' }) end
+  if server.err then error('NOINFO ' .. server.err) end
+  if field(replication, 'role:') ~= 'master' then error('READONLY This is a replica') end
   recovery.runId = field(server, 'run_id:')
   return nowUs
 end
