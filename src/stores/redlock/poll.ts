@@ -106,7 +106,7 @@ export class Poll<T> {
     if (this.blocks(this.errors.size)) this.giveUp();
     else this.review();
     // The node that failed may be back long before a silent one answers, and only a new poll would ask it.
-    if (this.settle && this.answered < this.majority)
+    if (!this.blocks(this.errors.size) && this.answered < this.majority)
       this.stalled ??= setTimeout(() => this.giveUp(), STALLED_MS).unref();
   }
 
