@@ -1,4 +1,4 @@
-import { describeConformance } from '../suites/index.ts';
+import { describeConformance, describeScenarios } from '../suites/index.ts';
 import { borrow } from '../support/redis-clients.ts';
 import { cluster } from '../support/stores/cluster.ts';
 
@@ -6,3 +6,4 @@ describeConformance(cluster, {
   'node-redis 6': borrow('node-redis 6', { keyPrefix: 'app:' }),
   'ioredis 6': borrow('ioredis 6', { keyPrefix: 'other:' }),
 });
+describeScenarios(cluster, { without: ['route'] });

@@ -89,6 +89,15 @@ describe.concurrent('connections', () => {
     expect(await server.send(['CONFIG', 'GET', 'maxmemory'])).toEqual(['maxmemory', '0']);
   });
 
+  test('a client that lends only its settings lends the database that it has selected', async () => {
+    const { client, close } = await CLIENTS['ioredis 6'](redis.url, { stringNumbers: true });
+    later(close);
+    await client.select(5);
+    await createLocks(redisStore(client, { recoveryGraceMs: 0 })).withLock('car', async () => {
+      expect(await client.exists('lock:car')).toBe('1');
+    });
+  });
+
   test.for(Object.keys(CLIENTS))('%s is never closed by us, and our subscriber ends with it', async (label) => {
     const { proxy, url } = await behindProxy();
     const { client, close } = await CLIENTS[label](url);

@@ -53,7 +53,7 @@ export function topologyOf(client: RedisClient): TopologySource {
   if (has<Ioredis>(client, 'defineCommand', 'status', 'connector')) {
     const prefix = prefixOf(client.options.keyPrefix);
     if (!client.options.sentinels) {
-      return () => loneTopology(ioredisRoute(client, client.options, client), prefix, ioredisLoan(client));
+      return () => loneTopology(ioredisRoute(client, {}, client), prefix, ioredisLoan(client));
     }
     return (graceMs) => new WatchedTopology('sentinel', prefix, graceMs, () => ioredisSentinelGroup(client));
   }

@@ -20,6 +20,8 @@ export interface IoredisLife {
 /** What is used of a client of one server, in ioredis 5 and 6 and in iovalkey. */
 export interface Ioredis extends IoredisLife {
   readonly connectionEpoch: number;
+  /** Has the database that the user last selected. */
+  readonly condition?: { readonly select: number } | null;
   readonly stream?: { destroy(): void };
   duplicate(overrides: object): Ioredis;
   call(name: string, args: string[]): Promise<unknown>;
@@ -55,7 +57,7 @@ const BARE = {
 };
 
 function dial(template: Ioredis, options: IoredisOptions, lost: (error: Error) => void): Wire {
-  const client = template.duplicate({ ...options, ...BARE });
+  const client = template.duplicate({ db: template.condition?.select ?? template.options.db, ...options, ...BARE });
   const end = (error = new Error('Redis closed the connection')): void => lost(error);
   client.on('error', end);
   client.on('end', end);
@@ -75,8 +77,9 @@ function dial(template: Ioredis, options: IoredisOptions, lost: (error: Error) =
 
 /** A route through copies of `template`, with these options in place of its own, for as long as `owner` lasts. */
 export function ioredisRoute(template: Ioredis, options: IoredisOptions, owner: IoredisLife): Route {
+  const { path, host, port } = { ...template.options, ...options };
   return {
-    label: options.path ?? `${options.host}:${options.port}`,
+    label: path ?? `${host}:${port}`,
     dial: (lost) => dial(template, options, lost),
     ended: () => hasEnded(owner),
   };

@@ -1,8 +1,8 @@
 import type { Server, Subscriber, Topology } from '../topology.ts';
 import type { Council, Verdict } from './council.ts';
 import { isRefusal } from './refusal.ts';
+import { RoamingSubscription } from './roaming-subscription.ts';
 import { slotOf, tagOfSlot } from './slots.ts';
-import { Subscription } from './subscription.ts';
 import { VouchedServer, type Vouching } from './vouched-server.ts';
 import type { Routes } from './wire.ts';
 import { Witnesses } from './witnesses.ts';
@@ -13,7 +13,9 @@ const LONGEST_FRESH_MS = 1_000;
 const URGENT_GAP_MS = 50;
 /** How long anything waits for a majority before it fails. */
 const PATIENCE_MS = 2_000;
-/** Longer than any claim goes without checking in. */
+/** A Cluster node that leaves a check unanswered for this long is no place to listen. */
+const SILENT_MS = 500;
+/** Checks stop after this long without use, which is longer than any claim goes without checking in. */
 const IDLE_MS = 15_000;
 
 export interface Group<View extends { readonly id: string }> {
@@ -34,8 +36,7 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
   #isReady = false;
   #readiness: Promise<void> | undefined;
   #starting: { readonly since: number; resolve(): void; reject(error: Error): void } | undefined;
-  #listener: { readonly channel: string; readonly subscriber: Subscriber } | undefined;
-  #subscribed: { readonly server: VouchedServer; readonly subscription: Subscription } | undefined;
+  #subscription: RoamingSubscription | undefined;
   #checkedAt = -Infinity;
   #next: { readonly at: number; readonly timer: NodeJS.Timeout } | undefined;
   #judging: NodeJS.Immediate | undefined;
@@ -99,7 +100,7 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
   }
 
   subscribe(channel: string, subscriber: Subscriber): void {
-    this.#listener = { channel, subscriber };
+    this.#subscription = new RoamingSubscription(channel, subscriber, this.#vouching.inCluster);
     this.#vouching.judge();
   }
 
@@ -107,7 +108,7 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
     this.#closed = new Error('The connections to Redis are closed');
     clearTimeout(this.#next?.timer);
     this.#starting?.reject(this.#closed);
-    this.#subscribed?.subscription.close();
+    this.#subscription?.close();
     this.#group?.witnesses.close();
     for (const server of this.#servers) server.close(this.#closed);
   }
@@ -160,7 +161,7 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
       server.failBefore(now - PATIENCE_MS, () => this.#noMajority(witnesses, `Redis at ${server.route.label}`));
     }
     this.#finishStart(witnesses, now);
-    this.#placeSubscription(witnesses, now);
+    this.#subscription?.keepOn(this.#servers.filter(({ route }) => !witnesses.isSilent(route.label, now - SILENT_MS)));
   }
 
   #seat({ seats, owners }: Verdict, routes: Routes): void {
@@ -194,19 +195,5 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
     else if (hopeless) starting.reject(refusal ?? unreachable[0] ?? this.#noMajority(witnesses, 'any server'));
     else return;
     this.#starting = undefined;
-  }
-
-  /** A Cluster passes each message to all its nodes, so any primary that answers will do. */
-  #placeSubscription(witnesses: Witnesses<View>, now: number): void {
-    if (!this.#listener) return;
-    const answering = this.#servers.filter(({ route }) => !witnesses.isSilent(route.label, now - LONGEST_FRESH_MS / 2));
-    const server = answering[Math.floor(Math.random() * answering.length)];
-    if (!server || (this.#subscribed && answering.includes(this.#subscribed.server))) return;
-    const { channel, subscriber } = this.#listener;
-    const old = this.#subscribed;
-    const isPrimary = (): boolean => this.kind === 'sentinel' && server.covers(performance.now());
-    this.#subscribed = { server, subscription: new Subscription(server.route, channel, subscriber, isPrimary) };
-    old?.subscription.close();
-    if (old) subscriber.down();
   }
 }
