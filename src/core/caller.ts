@@ -61,6 +61,10 @@ export class Caller implements Timed, Linked<Caller> {
     const { line, terms } = this;
     if (now - this.at > STALL_MS && line.trouble === undefined && line.silentSince < now)
       line.silentSince += now - this.at;
+    // A store that is working through our own burst is not silent.
+    const { throttle } = line.engine;
+    if (throttle.backlogged && line.trouble === undefined)
+      line.silentSince = Math.max(line.silentSince, throttle.heardAt);
     const silentMs = Math.max(now - line.silentSince, 0);
     if (now >= this.endAt()) this.giveUp(now, silentMs);
     else if (now >= Math.max(line.silentSince, this.startedAt) + terms.ttlMs)

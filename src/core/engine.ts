@@ -10,6 +10,7 @@ import { Line } from './line.ts';
 import { RELEASE_PATIENCE_MS } from './release.ts';
 import { Roster } from './roster.ts';
 import type { Terms } from './terms.ts';
+import { Throttle } from './throttle.ts';
 import { type Timed, Timers } from './timers.ts';
 
 /** `host:pid`. The built-in modules are fetched here, on first use, to keep them out of the time that an import takes. */
@@ -25,6 +26,7 @@ export class Engine implements Source {
   readonly link: StoreLink;
   readonly events = new Events();
   readonly timers = new Timers();
+  readonly throttle = new Throttle();
   readonly lines = new Map<string, Line>();
   /** By the number in their nonce. */
   readonly leases = new Roster<Lease>();

@@ -42,7 +42,9 @@ export class Hold implements GrantedLock {
   }
 
   get remainingMs(): number {
-    return this.held ? Math.max(Math.min(this.#lease.deadline, this.#lease.stopAt) - performance.now(), 0) : 0;
+    return this.held
+      ? Math.max(Math.min(this.#lease.deadline, this.#lease.stopAt ?? Infinity) - performance.now(), 0)
+      : 0;
   }
 
   get signal(): AbortSignal {

@@ -6,6 +6,7 @@ import { backoffMs, isFinal, unsupported } from './failure.ts';
 import type { Hold } from './hold.ts';
 import type { Party } from './party.ts';
 import { release } from './release.ts';
+import type { Throttled } from './throttle.ts';
 import type { Timed } from './timers.ts';
 
 const LONGEST_CHECK_IN_MS = 10_000;
@@ -21,22 +22,14 @@ function trusted(spanMs: number): number {
  * The deadline counts from when the last confirmed request was *sent*, so it never passes the store's own expiry. An
  * answer that comes after it changes nothing: the lease is over for good, and its callers go on under a new nonce.
  */
-export class Lease implements Claim, Timed, Linked<Lease> {
-  readonly name: string;
+export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
   readonly nonce: string;
-  readonly id: string | undefined;
-  readonly meta: string | undefined;
-  readonly weight: number;
-  readonly limit: number;
   ttlMs: number;
-  readonly queueMs: number;
   readonly turns: number;
-  readonly wait: boolean;
   token = 0;
   /** When the store's copy can lapse; `deadline` is the earlier of this and the store's `trustedUntil`. 0 while it has none. */
   expiry = 0;
 
-  readonly engine: Engine;
   readonly party: Party;
   readonly serial: number;
   /** The turn that is running. */
@@ -45,7 +38,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   renewing = true;
   deadline = Infinity;
   /** When `maxHoldMs` runs out. */
-  stopAt = Infinity;
+  stopAt: number | undefined = undefined;
   /** No longer asked about or renewed. */
   over = false;
   at = 0;
@@ -53,7 +46,8 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   previous: Lease | undefined = undefined;
   next: Lease | undefined = undefined;
 
-  private askAt = 0;
+  private ticket = 0;
+  private inFlight = false;
   private intervalMs: number;
   /** Whether the store has said that it has the claim. */
   private confirmed = false;
@@ -65,45 +59,83 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   private cause: unknown = undefined;
 
   constructor(party: Party, turns: number) {
-    const { terms, line } = party;
-    const engine = line.engine;
-    this.name = line.name;
-    this.serial = engine.leases.nextSerial();
-    this.nonce = engine.noncePrefix + this.serial;
-    this.id = terms.id;
-    this.meta = terms.meta;
-    this.weight = terms.weight;
-    this.limit = terms.limit;
-    this.ttlMs = terms.ttlMs;
-    // A dead waiter that asked for a 30-day lease must not block the queue for 30 days.
-    this.queueMs = Math.min(terms.ttlMs, engine.ttlMs);
-    this.turns = turns;
-    this.wait = terms.wait;
-    this.engine = engine;
+    const { terms } = party;
+    const { leases, noncePrefix } = party.line.engine;
     this.party = party;
+    this.serial = leases.nextSerial();
+    this.nonce = noncePrefix + this.serial;
+    this.ttlMs = terms.ttlMs;
+    this.turns = turns;
     this.intervalMs = Math.floor(Math.min(this.queueMs / 3, LONGEST_CHECK_IN_MS));
     this.longEnough = terms.renew && this.ttlMs === this.queueMs;
-    engine.leases.add(this);
+    leases.add(this);
+  }
+
+  get engine(): Engine {
+    return this.party.line.engine;
+  }
+
+  get name(): string {
+    return this.party.line.name;
+  }
+
+  get id(): string | undefined {
+    return this.party.terms.id;
+  }
+
+  get meta(): string | undefined {
+    return this.party.terms.meta;
+  }
+
+  get weight(): number {
+    return this.party.terms.weight;
+  }
+
+  get limit(): number {
+    return this.party.terms.limit;
+  }
+
+  get wait(): boolean {
+    return this.party.terms.wait;
   }
 
   get fixed(): boolean {
     return !this.party.terms.renew;
   }
 
+  /** A dead waiter that asked for a 30-day lease must not block the queue for 30 days. */
+  get queueMs(): number {
+    return Math.min(this.party.terms.ttlMs, this.engine.ttlMs);
+  }
+
   start(now: number, delayMs: number): void {
     if (delayMs > 0) this.plan(now + delayMs);
-    else this.ask(now);
+    else {
+      this.party.line.asked(now);
+      this.engine.throttle.add(this, now);
+    }
+  }
+
+  launch(ticket: number, now: number): void {
+    this.ticket = ticket;
+    this.deadline = this.expiry = now + trusted(this.queueMs);
+    this.ask(now);
   }
 
   fire(now: number): void {
     if (this.over) this.forget();
-    else if (this.check(now)) this.ask(now);
+    else if (this.expiry === 0) this.start(now, 0);
+    else if (!this.check(now)) return;
+    // Asking again would only lengthen the queue that the request is in.
+    else if (this.inFlight && this.engine.throttle.heardAt > now - this.intervalMs / 2)
+      this.plan(now + this.intervalMs / 2);
+    else this.ask(now);
   }
 
   /** Ends the lease if its time is up, and says whether it still stands. */
   check(now: number): boolean {
     if (now >= this.deadline) this.lose('expired');
-    else if (now >= this.stopAt) this.lose('max-hold');
+    else if (this.stopAt !== undefined && now >= this.stopAt) this.lose('max-hold');
     return !this.over;
   }
 
@@ -137,7 +169,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
 
   limitHold(stopAt: number): void {
     this.stopAt = stopAt;
-    this.plan(this.askAt);
+    this.plan(this.at);
   }
 
   /** The holder keeps its claim until it releases, since it may still be working. A claim with no holder goes now. */
@@ -177,16 +209,15 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   private forget(): void {
     this.engine.timers.clear(this);
     this.engine.leases.delete(this);
+    this.engine.throttle.settle(this.ticket);
     this.engine.checkIdle();
   }
 
   private plan(askAt: number): void {
-    this.askAt = askAt;
-    this.engine.timers.set(this, Math.min(askAt, this.deadline, this.stopAt));
+    this.engine.timers.set(this, Math.min(askAt, this.deadline, this.stopAt ?? Infinity));
   }
 
   private ask(now: number): void {
-    if (this.expiry === 0) this.deadline = this.expiry = now + trusted(this.queueMs);
     const ttlMs = this.renewing ? this.ttlMs : 0;
     let reply: Step<Answer>;
     try {
@@ -199,6 +230,7 @@ export class Lease implements Claim, Timed, Linked<Lease> {
       return;
     }
     if (!this.hold) this.party.line.asked(now);
+    this.inFlight = true;
     // If no answer comes, ask again: perhaps on a new connection, or of a new primary.
     if (!this.over) this.plan(now + this.intervalMs);
     reply.then(
@@ -219,6 +251,10 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   /** `ttlMs` is what the request extended a held claim by. */
   private answered(answer: Answer, sentAt: number, ttlMs: number, now: number): void {
     const { state } = answer;
+    const { throttle } = this.engine;
+    this.inFlight = false;
+    throttle.heardAt = now;
+    throttle.settle(this.ticket);
     if (!this.check(now)) {
       // A slow first request may have reached the store after the release that was meant to undo it.
       if (!this.confirmed && (state === 'held' || state === 'waiting')) void release(this, now);
@@ -281,6 +317,8 @@ export class Lease implements Claim, Timed, Linked<Lease> {
   }
 
   private failed(error: unknown): void {
+    this.inFlight = false;
+    this.engine.throttle.settle(this.ticket);
     if (this.over) return;
     this.cause = error;
     if (!this.hold && isFinal(error)) {

@@ -19,6 +19,8 @@ export function checkNames(names: readonly unknown[]): string[] {
  */
 export class Several {
   private readonly source: Source;
+  /** The last call's terms as a try. Most calls have the same. */
+  private tried: { of: Terms; as: Terms } | undefined = undefined;
 
   constructor(source: Source) {
     this.source = source;
@@ -50,7 +52,8 @@ export class Several {
     now: number,
     locks: GrantedLock[],
   ): Promise<void> {
-    const once = { ...terms, wait: false, orNull: true };
+    if (this.tried?.of !== terms) this.tried = { of: terms, as: { ...terms, wait: false, orNull: true } };
+    const once = this.tried.as;
     const outcomes = await Promise.allSettled(order.map((name) => this.source.take(name, once, startedAt, now)));
     const surplus: GrantedLock[] = [];
     let unbroken = true;
@@ -74,7 +77,9 @@ export class Several {
 }
 
 async function releaseAll(locks: readonly GrantedLock[]): Promise<boolean> {
-  return (await Promise.all(locks.map((lock) => lock.end()))).every(Boolean);
+  let held = true;
+  for (const released of locks.map((lock) => lock.end())) held = (await released) && held;
+  return held;
 }
 
 export class MultiHold implements MultiLock, Grant {

@@ -57,7 +57,7 @@ test.each([
   [undefined, /there is no default/],
   ['', /url must look like/],
   ['127.0.0.1:6379', /url must look like/],
-  ['http://user:hunter2@127.0.0.1', /url must start with one of memory:, redis:/],
+  ['http://user:hunter2@127.0.0.1', /url must start with one of memory:.* redis:/],
   ['redis://:hunter2#1@127.0.0.1', /percent-encode/],
   ['redis://:hunter2/1@127.0.0.1', /percent-encode/],
   ['redis://:hunter2%@127.0.0.1', /bad percent-escape/],

@@ -171,6 +171,21 @@ test('a lock that the store turns out not to have had fails the work', async () 
   await expect(locks.withLock('a', () => 1)).rejects.toMatchObject({ code: 'LOCK_LOST', reason: 'removed' });
 });
 
+test('a burst that takes the store longer than a ttl is all served, and costs no holder its lease', async () => {
+  const { locks, script, claims } = scripted();
+  const early = await locks.acquire('early');
+  const backlog = [];
+  script.any = (perform) => new Promise((resolve) => backlog.push(() => resolve(perform())));
+  setInterval(() => {
+    for (const step of backlog.splice(0, 200)) step();
+  }, 50);
+  const burst = Array.from({ length: 16_000 }, (_, i) => track(locks.withLock(`n${i}`, () => 'done')));
+  await pass(10_000);
+  expect(burst.find(({ value }) => value !== 'done')).toBeUndefined();
+  expect(claims('acquire')).toHaveLength(16_001);
+  expect(early.held).toBe(true);
+});
+
 test('a pause longer than the ttl is waited through, and never reported as busy', async () => {
   const { locks, script } = scripted();
   const endsAt = performance.now() + 10_000;

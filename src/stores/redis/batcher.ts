@@ -50,7 +50,15 @@ export class Batcher {
     this.host = host;
   }
 
-  add(pending: Pending, op: number, tag: string, name: string, nonce: string, ttl: string, details: object | 0): void {
+  add(
+    pending: Pending,
+    op: number,
+    tag: string,
+    name: string,
+    nonce: string,
+    ttl: string,
+    details: object | number,
+  ): void {
     this.fields.push(op, tag, name, nonce, ttl, details);
     if (this.pending.push(pending) === MOST_STEPS) this.flush();
     else if (!this.scheduled) {

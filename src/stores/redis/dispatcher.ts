@@ -43,7 +43,7 @@ export class Dispatcher implements BatchHost {
     }
   }
 
-  send<T>(read: Reader<T>, op: number, name: string, nonce = '', ttlMs = 0, details: object | 0 = 0): Promise<T> {
+  send<T>(read: Reader<T>, op: number, name: string, nonce = '', ttlMs = 0, details: object | number = 0): Promise<T> {
     if (op !== Op.check) this.used = true;
     return new Promise<T>((resolve, reject) => {
       const step = new Step(this, read, resolve, reject, op, name, nonce, ttlMs, details);
@@ -135,7 +135,7 @@ class Step<T> implements Pending {
   readonly name: string;
   readonly nonce: string;
   readonly ttlMs: number;
-  readonly details: object | 0;
+  readonly details: object | number;
   readonly reject: (error: unknown) => void;
   private readonly dispatcher: Dispatcher;
   private readonly read: Reader<T>;
@@ -150,7 +150,7 @@ class Step<T> implements Pending {
     name: string,
     nonce: string,
     ttlMs: number,
-    details: object | 0,
+    details: object | number,
   ) {
     this.dispatcher = dispatcher;
     this.read = read;

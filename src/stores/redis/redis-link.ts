@@ -47,9 +47,16 @@ export class RedisLink implements StoreLink {
 
   acquire(claim: Claim): Promise<Answer> {
     const plain = isPlain(claim);
-    const usual = plain && claim.turns === 1 && claim.wait && claim.queueMs === claim.ttlMs;
+    const usual = plain && claim.turns === 1 && claim.queueMs === claim.ttlMs;
     const op = plain ? Op.acquirePlain : Op.acquire;
-    return this.steps.send(this.answer, op, claim.name, claim.nonce, claim.ttlMs, usual ? 0 : detailsOf(claim));
+    return this.steps.send(
+      this.answer,
+      op,
+      claim.name,
+      claim.nonce,
+      claim.ttlMs,
+      usual ? Number(!claim.wait) : detailsOf(claim),
+    );
   }
 
   renew(claim: Claim, extend: boolean): Promise<Answer> {

@@ -72,5 +72,5 @@ local function reply()
 end
 `;
 
-/** The fields of a step: operation, hash tag, name, nonce, ttl as text, and details or 0. */
+/** The fields of a step: operation, hash tag, name, nonce, ttl as text, and details. */
 export const STRIDE = 6;

@@ -52,7 +52,8 @@ local function standing(lock, nonce, ttlMs, details, extend)
 end
 
 local function acquire(lock, nonce, ttlMs, details)
-  if details == 0 then details = { weight = 1, limit = 1, turns = 1, queueMs = ttlMs, wait = true } end
+  -- The usual claim's details are only a number: 0 if it waits, and 1 if not.
+  if type(details) == 'number' then details = { weight = 1, limit = 1, turns = 1, queueMs = ttlMs, wait = details == 0 } end
   local clear = admit(lock)
   local repeated = standing(lock, nonce, ttlMs, details, true)
   if repeated then return repeated end

@@ -54,7 +54,8 @@ local function plain(first)
         if reserved ~= token then token, ending = reserved, format('.%d@%s', reserved, owner) end
         tokenTag = tag
       end
-      if steps[at + 6] ~= 0 then reserve(tag, 0, token + steps[at + 6].turns) end
+      local details = steps[at + 6]
+      if details ~= 0 and details ~= 1 then reserve(tag, 0, token + details.turns) end
       if not call('SET', prefix .. name, nonce .. ending, 'NX', 'PX', steps[at + 5]) then break end
       answers[i] = token
     end
