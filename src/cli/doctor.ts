@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { Locks } from '../locks.ts';
 import type { Finding } from '../store.ts';
-import { EXIT, Failure } from './exit.ts';
+import { EXIT, Failure, toFailure } from './exit.ts';
 import { print, printTable } from './terminal.ts';
+import { type StoreFlags, withLocks } from './with-locks.ts';
 
 const TRIES = 9;
 
-/** Long enough to see an outage, and short of a recovery grace, which is worth reporting instead of sitting out. */
-const WAIT_MS = 3000;
+/** Outlasts the default recovery grace: a server that has just started has no problem. */
+const WAIT_MS = 12_000;
 
 async function tryLock(locks: Locks): Promise<Finding[]> {
   const name = `lockstead-doctor:${randomUUID()}`;
@@ -32,11 +33,21 @@ function orProblem(topic: string, remedy: string, check: Promise<Finding[]>): Pr
   return check.catch((error: Error) => [{ topic, detail: error.message, remedy }]);
 }
 
-export async function doctor(locks: Locks, json: boolean): Promise<void> {
-  const findings = [
+async function examine(locks: Locks): Promise<Finding[]> {
+  return [
     ...(await orProblem('lock', 'Mend any problem below, or wait for a recovery to end.', tryLock(locks))),
     ...(await orProblem('store', 'Check that this user may read the settings of the store.', locks.diagnose())),
   ];
+}
+
+export async function doctor(flags: StoreFlags, json: boolean): Promise<void> {
+  let status: number = EXIT.no;
+  const findings = await withLocks(flags, examine).catch((error): Finding[] => {
+    status = toFailure(error).status;
+    if (status !== EXIT.unavailable) throw error;
+    const remedy = "Check that the server runs, and the URL's host, port, TLS, user and password.";
+    return [{ topic: 'connection', detail: error.message, remedy }];
+  });
   if (json) print(JSON.stringify(findings));
   else {
     printTable(
@@ -50,5 +61,5 @@ export async function doctor(locks: Locks, json: boolean): Promise<void> {
       ),
     );
   }
-  if (findings.some(({ remedy }) => remedy)) throw new Failure(EXIT.no);
+  if (findings.some(({ remedy }) => remedy)) throw new Failure(status);
 }

@@ -102,7 +102,7 @@ export async function runProgram(argv: readonly string[]): Promise<void> {
     .option('--force', 'hand over at once, while the holder may still be working')
     .action((name, flags) => withLocks(program.opts(), (locks) => revoke(locks, name, flags)));
   reporter('doctor', 'check the store, and say how to mend each problem').action(({ json }) =>
-    withLocks(program.opts(), (locks) => doctor(locks, json)),
+    doctor(program.opts(), json),
   );
 
   await program.parseAsync(argv, { from: 'user' });

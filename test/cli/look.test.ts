@@ -76,11 +76,15 @@ describe.concurrent('looking and mending', () => {
     expect(await store.locks.tryAcquire('foreign')).not.toBe(null);
   });
 
-  test('doctor reports on a healthy store, and gives the remedy for an evicting one', async () => {
+  test('doctor reports on a healthy store, and gives the remedy for a refusing or an evicting one', async () => {
     const healthy = await ask('doctor');
     const topics = ['lock', 'round trip', 'version', 'topology', 'eviction policy', 'permissions'];
     expect(healthy).toMatchObject({ status: 0, stderr: '' });
     expect(rowsOf(healthy).map(([, topic]) => topic)).toEqual(expect.arrayContaining(topics));
+
+    const refused = await lockstead(store.url.replace('//', '//nobody:hunter2@'), 'doctor').ended;
+    expect(refused).toMatchObject({ status: 69, stdout: expect.stringMatching(/^PROBLEM +connection .*\n +Remedy: /) });
+    expect(refused.stdout + refused.stderr).not.toContain('hunter2');
 
     const evicting = await startRedis({ args: ['--maxmemory', '64mb', '--maxmemory-policy', 'allkeys-lru'] });
     const { status, stdout } = await lockstead(`${evicting.url}?recoveryGraceMs=0`, 'doctor').ended;
