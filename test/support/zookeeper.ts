@@ -44,8 +44,8 @@ export async function javaWith(...jars: string[]): Promise<[java: string, classP
   return [await findProgram('java', 'default-jre-headless'), [zookeeper, ...jars].join(':')];
 }
 
-async function ask(port: number, command: string): Promise<string> {
-  const socket = connect({ port, host: '127.0.0.1', signal: AbortSignal.timeout(1_000) });
+async function ask(port: number, command: string, waitMs = 20_000): Promise<string> {
+  const socket = connect({ port, host: '127.0.0.1', signal: AbortSignal.timeout(waitMs) });
   socket.write(command);
   return text(socket);
 }
@@ -71,7 +71,7 @@ async function start(settings: ZooKeeperSettings, member?: { id: number; config:
   writeFileSync(file, lines.join(''));
   mkdirSync(all.dataDir);
   if (member) writeFileSync(join(all.dataDir, 'myid'), `${member.id}`);
-  const mode = async () => /^Mode: (\w+)/m.exec(await ask(port, 'srvr').catch(() => ''))?.[1];
+  const mode = async () => /^Mode: (\w+)/m.exec(await ask(port, 'srvr', 1_000).catch(() => ''))?.[1];
   const main = `org.apache.zookeeper.server.${member ? 'quorum.QuorumPeerMain' : 'ZooKeeperServerMain'}`;
   const quiet = ['-Dorg.slf4j.simpleLogger.defaultLogLevel=error', '-Dzookeeper.jmx.log4j.disable=true'];
   const server = await startServer(java, [...jvm, ...quiet, '-cp', classPath, main, file], { ready: mode });

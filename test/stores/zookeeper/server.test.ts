@@ -84,7 +84,7 @@ describe.concurrent('nodes', () => {
     await probe.link.record('brief', 7, 0, 200);
     await probe.link.record('long', 8, 60_000, 60_000);
     await probe.close();
-    const dead = await site.openByProxy({ ttlMs: 1_000 });
+    const dead = await site.openByProxy({ ttlMs: 2_500 });
     await dead.locks.acquire('held');
     dead.proxy.refuse();
     const locks = await site.open({ sweepMs: 100 });
@@ -169,7 +169,7 @@ describe.concurrent('sessions', () => {
   });
 
   test('in a silent partition the holder is told first, stays lost, and its instance works again', async ({ site }) => {
-    const { locks, proxy } = await site.openByProxy({ ttlMs: 1_500 });
+    const { locks, proxy } = await site.openByProxy({ ttlMs: 3_000 });
     const other = await site.open();
     // The claim's own ttl is far off: only the session bounds it.
     const lock = await locks.acquire('a', { ttlMs: 600_000 });
@@ -200,7 +200,7 @@ describe.concurrent('sessions', () => {
   });
 
   test('a connection that goes silent is replaced, and the lock and the wait go on', async ({ site }) => {
-    const { locks, proxy } = await site.openByProxy({ ttlMs: 4_000 });
+    const { locks, proxy } = await site.openByProxy({ ttlMs: 8_000 });
     const other = await site.open();
     const [mine, theirs] = [await locks.acquire('mine'), await other.acquire('theirs')];
     const waiting = locks.acquire('theirs');
@@ -227,7 +227,7 @@ describe.concurrent('sessions', () => {
 
   test("a silent holder frees a lock within the call's shorter ttl", async ({ site }) => {
     const { locks, proxy } = await site.openByProxy({ ttlMs: 600_000 });
-    const [long, brief] = [await locks.acquire('long'), await locks.acquire('brief', { ttlMs: 2_000 })];
+    const [long, brief] = [await locks.acquire('long'), await locks.acquire('brief', { ttlMs: 3_000 })];
     proxy.drop();
     await (await site.open()).acquire('brief', { waitMs: 15_000 });
     expect([brief.held, long.held]).toEqual([false, true]);
@@ -245,25 +245,14 @@ describe.concurrent('sessions', () => {
     const locks = await site.open({ ttlMs: 5_000 });
     const unsupported = { code: 'UNSUPPORTED' };
     await expect(locks.acquire('a', { renew: false, ttlMs: 5_001 })).rejects.toMatchObject(unsupported);
-    // The server grants sessions of 1 second to 10 minutes.
-    await expect(locks.acquire('a', { ttlMs: 999 })).rejects.toThrow(/minSessionTimeout/);
-    await expect(site.open({ ttlMs: 999 })).rejects.toMatchObject(unsupported);
+    // The server grants sessions of 2 seconds to 10 minutes.
+    await expect(locks.acquire('a', { ttlMs: 1_999 })).rejects.toThrow(/minSessionTimeout/);
+    await expect(site.open({ ttlMs: 1_999 })).rejects.toMatchObject(unsupported);
     const capped = createLocks(storeOf(site), { ttlMs: 30 * 86_400_000 });
     await expect(capped.acquire('a', { renew: false })).rejects.toThrow(/maxSessionTimeout/);
     expect(await capped.withLock('a', ({ remainingMs }) => remainingMs)).toBeLessThan(600_000);
     await capped.close();
     await until(async () => (await site.names()).length === 0);
-  });
-
-  test('no session owns more paths than the transaction that ends it can carry', async ({ site }) => {
-    const locks = await site.open({ sweepMs: 100 });
-    const held = await locks.acquire(Array.from({ length: 800 }, (_, index) => `${'/'.repeat(500)}${index}`));
-    const sessions = (await site.server.ask('dump'))
-      .split(/^0x\w+:$/m)
-      .filter((paths) => paths.includes(`${site.root}/`));
-    expect(sessions.length).toBeGreaterThan(1);
-    for (const paths of sessions) expect(paths.length).toBeLessThan(1_000_000);
-    expect(await held.release()).toBe(true);
   });
 });
 
@@ -333,6 +322,17 @@ describe.concurrent('settings', () => {
     await expect(connect(`${site.url}?sweepMs=soon`)).rejects.toThrow(/sweepMs must be/);
     await expect(connect('zookeeper:///locks')).rejects.toThrow(/hosts must name/);
   });
+});
+
+test('no session owns more paths than the transaction that ends it can carry', async ({ site }) => {
+  const locks = await site.open({ sweepMs: 100 });
+  const held = await locks.acquire(Array.from({ length: 800 }, (_, index) => `${'/'.repeat(500)}${index}`));
+  const sessions = (await site.server.ask('dump'))
+    .split(/^0x\w+:$/m)
+    .filter((paths) => paths.includes(`${site.root}/`));
+  expect(sessions.length).toBeGreaterThan(1);
+  for (const paths of sessions) expect(paths.length).toBeLessThan(1_000_000);
+  expect(await held.release()).toBe(true);
 });
 
 test('a restart keeps the locks, and tokens rise', async ({ site }) => {

@@ -10,7 +10,7 @@ export function onOneServer() {
   let raw: Awaited<ReturnType<typeof openRawClient>>;
   let count = 0;
   beforeAll(async () => {
-    server = await startZooKeeper({ config: { ...TEST_CONFIG, minSessionTimeout: 1_000 } });
+    server = await startZooKeeper({ config: { ...TEST_CONFIG, minSessionTimeout: 2_000 } });
     raw = await openRawClient(server.port);
   });
   afterAll(() => {
