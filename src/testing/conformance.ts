@@ -101,7 +101,10 @@ export function conformance(options: ConformanceOptions): ConformanceCase[] {
 
   const listed = <T>(groups: Record<string, Cases<T>>, run: (body: Cases<T>[string]) => Promise<void>) =>
     Object.entries(groups).flatMap(([group, cases]) =>
-      Object.entries(cases).map(([name, body]) => ({ name: `${group}: ${name}`, run: () => despiteStalls(ttlMs / 3, () => run(body)) })),
+      Object.entries(cases).map(([name, body]) => ({
+        name: `${group}: ${name}`,
+        run: () => despiteStalls(ttlMs / 3, () => run(body)),
+      })),
     );
   const groups = {
     exclusion,

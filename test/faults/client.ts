@@ -89,6 +89,21 @@ export function startClient({ label, folder, route, settings, counter, crashed }
     }),
   };
 
+  /** Cuts the client off from all but the server that it uses most, which is a primary. */
+  const strand: Fault = async () => {
+    const bytes = route.proxies.map(() => 0);
+    const stops = route.proxies.map((proxy, index) =>
+      proxy.watch(({ direction, data }) => {
+        if (direction === 'up') bytes[index] += data.length;
+      }),
+    );
+    await sleep(100);
+    for (const stop of stops) stop();
+    const others = route.proxies.toSpliced(bytes.indexOf(Math.max(...bytes)), 1);
+    for (const proxy of others) proxy.hold();
+    return () => others.map((proxy) => proxy.heal());
+  };
+
   const client = {
     label,
     grants: 0,
@@ -96,6 +111,7 @@ export function startClient({ label, folder, route, settings, counter, crashed }
     /** When a call of each lane last succeeded. Undefined until the process has connected. */
     progress: undefined as Record<string, number> | undefined,
     faults: Object.entries({ ...ofProcess, ...(route.proxies.length > 0 && ofNetwork) }),
+    strand,
     stop,
   };
   start();

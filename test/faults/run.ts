@@ -67,14 +67,14 @@ export async function runFaults(fixture: Fixture, plan: Plan) {
     };
   }
 
-  /** Everything is drawn before anything is awaited, so the schedule depends on the seed alone. */
-  async function inject(target: string, [fault, harm]: [string, Fault]): Promise<void> {
+  /** Timing never changes the order of the draws, so the schedule depends on the seed alone. */
+  async function inject(target: string, [fault, harm]: [string, Fault], lasting?: () => unknown): Promise<void> {
     const [afterMs, forMs, own] = [random() * TTL_MS * 0.5, random() ** 2 * TTL_MS * 2, seeded(random())];
     await sleep(afterMs);
     const injected = { target, fault, from: machineNow(), to: Infinity };
     faults.push(injected);
     const mend = await harm(own);
-    await sleep(forMs);
+    await (lasting ? lasting() : sleep(forMs));
     await mend();
     injected.to = machineNow();
   }
@@ -115,13 +115,16 @@ export async function runFaults(fixture: Fixture, plan: Plan) {
       // One client is always spared: it is the rival who would get in.
       const spared = Math.floor(random() * clients.length);
       const others = [...clients.keys()].filter((index) => index !== spared && random() < 0.75);
-      const round = [
-        ['server', random() < 0.75 && onServer()],
-        ...others.map((index) => [clients[index].label, onClient[index]()]),
-      ];
-      const outcomes = await Promise.allSettled(
-        round.filter(([, card]) => card).map(([target, card]) => inject(target, card)),
-      );
+      const serverCard = random() < 0.75 && onServer();
+      const stranded = serverCard && deployment.ports && random() < 0.5 && clients[others.pop()];
+      const round = others.map((index) => [clients[index].label, onClient[index]()]).filter(([, card]) => card);
+      const injecting = round.map(([target, card]) => inject(target, card));
+      if (stranded) {
+        // It stays with its primary until a successor could have been elected, waited out its grace, and granted.
+        const meanwhile = () => inject('server', serverCard, () => sleep(2.5 * TTL_MS));
+        injecting.push(inject(stranded.label, ['stranded', stranded.strand], meanwhile));
+      } else if (serverCard) injecting.push(inject('server', serverCard));
+      const outcomes = await Promise.allSettled(injecting);
       for (const { reason } of outcomes)
         if (reason) violated('error', `A fault could not be made or mended: ${reason.stack}`);
       await progressResumes(STALL_MS);
