@@ -34,9 +34,7 @@ const { suites, options } = parseOptions(Object.keys(SUITES));
 async function runSuite(suite: Suite): Promise<Results> {
   const results: Results = { comparisons: [], readings: [], failures: [] };
   const stores = suite.stores.filter((store) => matches(options.store, store));
-  const all = await Promise.all(
-    stores.map((store) => startServers(store, Boolean(options.quick && !suite.watchesLeases))),
-  );
+  const all = await Promise.all(stores.map((store) => startServers(store, Boolean(options.quick && !suite.fullGrace))));
   async function runOn(servers: Servers): Promise<void> {
     await suite.run(servers, options, results);
     await restTeams();

@@ -10,8 +10,8 @@ const THEIRS = '#9aa3ad';
 const WIDTH = 800;
 const TOP = 66;
 const ROW = 52;
-const BARS_AT = 245;
-const LONGEST_BAR = 300;
+const BARS_AT = 255;
+const LONGEST_BAR = 240;
 
 const CAPTIONS: Record<string, string> = {
   'spread throughput': '256 callers, each on its own name',

@@ -48,7 +48,7 @@ export function comparisonTable(comparisons: readonly Comparison[]): string {
       figure,
       scored(ours, unit),
       best ? scored(best, unit) : '',
-      `${best?.cutOff ? 'over ' : ''}${times(ratio)}`,
+      ours.cutOff ? '' : `${best?.cutOff ? 'over ' : ''}${times(ratio)}`,
       target && best ? `${target}x: ${ratio >= target && !ours.cutOff ? 'met' : '**missed**'}` : '',
       best ? named(best) : '',
     ];

@@ -99,7 +99,7 @@ async function longestScriptMs({ redises }: Servers): Promise<number> {
 
 export const size: Suite = {
   stores: ['memory', 'file', 'postgres', 'mysql', 'zookeeper', 'redis', 'cluster', 'redlock'],
-  watchesLeases: true,
+  fullGrace: true,
   async run(servers, { quick = false, workload }, results) {
     const { name, redises } = servers;
     const count = (name === 'redis' || name === 'memory' ? 100_000 : 10_000) / (quick ? 10 : 1);

@@ -17,7 +17,7 @@ const WATCHED = [
 export const soak: Suite = {
   stores: ['redis', 'redlock', 'postgres', 'mysql', 'zookeeper'],
   together: true,
-  watchesLeases: true,
+  fullGrace: true,
   async run(direct, { quick, roundMs = quick ? 1_000 : 10_000, rounds = quick ? 10 : SLICES }, results) {
     const { name, site, proxies, size } = await proxied(direct);
     const workers = [new Worker(), new Worker()];

@@ -10,8 +10,8 @@ export interface Suite {
   readonly stores: readonly StoreName[];
   /** Whether the stores are run at the same time, and not in turn. */
   readonly together?: boolean;
-  /** A short recovery grace also shortens leases, so such a suite keeps the default even in a quick run. */
-  readonly watchesLeases?: boolean;
+  /** Keeps the default recovery grace even in a quick run, as a short one also shortens leases. */
+  readonly fullGrace?: boolean;
   /** Called for each store. */
   run(servers: Servers, options: Options, results: Results): Promise<void>;
 }
