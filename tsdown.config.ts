@@ -31,6 +31,8 @@ export default defineConfig([
     },
     format: ['esm', 'cjs'],
     dts: true,
+    // Bundling drops this line from the sources, and a consumer with no such lib of its own needs it.
+    banner: { dts: '/// <reference lib="esnext.disposable" />' },
     plugins: [optionalDrivers],
     // Each file costs `import 'lockstead'` about a millisecond, so all that it needs goes in one.
     outputOptions: { codeSplitting: { groups: [{ name: 'core', test: /src[\\/]index\.ts$/ }] } },

@@ -44,6 +44,7 @@ function write(project, file, text): string {
 let redis: Redis;
 let url: string;
 let tarball: string;
+let repository: string;
 const projects: Record<string, string> = {};
 
 beforeAll(async () => {
@@ -56,16 +57,21 @@ beforeAll(async () => {
   await run(copy, 'git', 'init');
   await run(copy, 'git', 'add', '.');
   await run(copy, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--no-gpg-sign', '-m.');
-  projects['a git URL'] = await install(`git+file://${copy}`);
+  repository = `git+file://${copy}`;
 
   cpSync(join(ROOT, 'dist'), join(copy, 'dist'), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
   tarball = join(copy, (await run(copy, 'npm', 'pack', '--ignore-scripts')).trim().split('\n').at(-1));
   projects['npm pack'] = await install(tarball);
-}, 280_000);
+});
 afterAll(() => redis.stop());
 
 describe.for(['npm pack', 'a git URL'])('installed from %s, with nothing else', (source) => {
+  // From git, npm first installs the development packages and builds.
+  beforeAll(async () => {
+    projects[source] ??= await install(repository);
+  }, 280_000);
+
   test("the README's quick start runs on Redis", async () => {
     const { code } = blocksOf('README.md', 'ts', 'js').find(({ code }) => code.includes('connect('));
     const contents = code.replace(/redis:\/\/[\w.:]+/, url);
