@@ -13,7 +13,7 @@ interface Taker<C> {
   reject(error: unknown): void;
 }
 
-const LEAST_PATIENCE_MS = 500;
+const LEAST_PATIENCE_MS = 1000;
 const MOST_PATIENCE_MS = 2000;
 const MOST_SLOWNESS = 16;
 /** Patience returns to normal after this many times itself with no slow statement. */
@@ -26,7 +26,9 @@ export class Connections<C extends object> {
   private readonly takers = new Set<Taker<C>>();
   private readonly answeredAt = new WeakMap<C, number>();
   private readonly aborts = new Set<(error: Error) => void>();
+  /** When the last statement that got no reply was sent, and when we gave up on it. */
   private silentAt = -Infinity;
+  private gaveUpAt = -Infinity;
   /** Doubles while statements keep timing out, so that a database that is only slow is still usable. */
   private slowness = 1;
   private slowAt = -Infinity;
@@ -49,10 +51,13 @@ export class Connections<C extends object> {
       if (now - startedAt > this.patienceMs) this.slowAt = now;
       this.answeredAt.set(connection, now);
       this.lender.giveBack(connection);
+      // The pool may be making a new connection for a taker, which takes far longer than this one needs to come back.
+      if (this.takers.size > 0) this.request();
       return result;
     } catch (error) {
-      if (error instanceof Silence && startedAt > this.silentAt) {
-        this.silentAt = this.slowAt = performance.now();
+      if (error instanceof Silence && startedAt > this.gaveUpAt) {
+        this.silentAt = startedAt;
+        this.gaveUpAt = this.slowAt = performance.now();
         this.slowness = Math.min(this.slowness * 2, MOST_SLOWNESS);
       }
       if (this.lender.survives(error)) this.lender.giveBack(connection);

@@ -16,6 +16,8 @@ export interface Write extends Row {
   readonly base: number;
   /** To push if the write wins. */
   readonly notices: readonly Notice[];
+  /** The nonce of the first holder, if the write queues or grants a claim. Told the row, it can release with no read. */
+  readonly holder?: string | undefined;
 }
 
 /** Word for the link that owns a claim: the token that it was granted, or 0 if it was revoked. */
@@ -74,6 +76,6 @@ export interface Dialect {
 export interface Push {
   /** Whether notices are known to arrive. */
   readonly live: boolean;
-  /** Starts listening, unless it already has. */
-  listen(): void;
+  /** Starts listening, unless it already has. `onRow` is given rows that this link holds, as others change them. */
+  listen(onRow: (row: Row) => void): void;
 }

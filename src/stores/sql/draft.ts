@@ -17,6 +17,7 @@ export class Draft implements Grantor {
   private state: string;
   private expiresAt: number;
   private claims: ClaimQueue | undefined = undefined;
+  private claimsRead = 0;
 
   constructor(key: string, row: Row | undefined, now: number, mark: number) {
     this.key = key;
@@ -36,6 +37,7 @@ export class Draft implements Grantor {
       this.claims.add(entry);
       this.lapsed ||= entry.expiresAt <= this.now;
     }
+    this.claimsRead = this.claims.entries.size;
     return this.claims;
   }
 
@@ -62,23 +64,27 @@ export class Draft implements Grantor {
 
   /** What to store, or undefined if the steps changed nothing. */
   write(): Write | undefined {
+    const { key, row, base, notices, claims } = this;
     let { state, expiresAt } = this;
-    if (this.claims) {
-      state = encodeQueue(this.claims);
+    let holder: string | undefined;
+    if (claims) {
+      const { entries } = claims;
+      state = encodeQueue(claims);
+      // Tokens may have gone to a claim that came and went within the batch.
+      if (state === this.state && this.version === Math.max(base, this.now * 1000)) return undefined;
       expiresAt = this.now;
-      for (let entry = this.claims.entries.first; entry; entry = entry.next) {
-        expiresAt = Math.max(expiresAt, entry.expiresAt);
-      }
-    }
-    const tokensGiven = this.version > Math.max(this.base, this.now * 1000);
-    if (
-      state === (this.row?.state ?? '') &&
-      !tokensGiven &&
-      (this.claims || expiresAt === (this.row?.expiresAt ?? 0))
-    ) {
-      return undefined;
-    }
-    const version = Math.max(this.version, this.base + 1);
-    return { key: this.key, version, state, expiresAt, reservedUntil: 0, base: this.base, notices: this.notices };
+      for (let entry = entries.first; entry; entry = entry.next) expiresAt = Math.max(expiresAt, entry.expiresAt);
+      if (notices.length > 0 || entries.size > this.claimsRead) holder = entries.first?.nonce;
+    } else if (state === (row?.state ?? '') && expiresAt === (row?.expiresAt ?? 0)) return undefined;
+    return {
+      key,
+      version: Math.max(this.version, base + 1),
+      state,
+      expiresAt,
+      reservedUntil: 0,
+      base,
+      notices,
+      holder,
+    };
   }
 }

@@ -6,7 +6,14 @@ const SLOWEST_READING_MS = 10;
 const OLDEST_READING_MS = 1000;
 /** Two generations of this many rows are kept. */
 const GENERATION = 2048;
-const LONGEST_STATE = 1024;
+export const LONGEST_GUESS = 1024;
+
+interface Guess {
+  readonly row: Row | null;
+  readonly until: number;
+}
+
+const DOUBTED: Guess = { row: null, until: 0 };
 
 /**
  * What a link last saw, from which it can write without reading first. A wrong guess at a row or at the mark fails the
@@ -16,9 +23,8 @@ export class Guesses {
   mark = 0;
   private clock = 0;
   private readAt = -Infinity;
-  /** Null for a row that others are using, which is better read. */
-  private young = new Map<string, Row | null>();
-  private old = new Map<string, Row | null>();
+  private young = new Map<string, Guess>();
+  private old = new Map<string, Guess>();
 
   /** Notes the clock and the mark of a read that was sent at `sentAt`. */
   learn({ now, mark }: Snapshot, sentAt: number): void {
@@ -33,17 +39,27 @@ export class Guesses {
     return ageMs < OLDEST_READING_MS ? this.clock + Math.floor(ageMs) : undefined;
   }
 
-  /** Undefined if the name has not been seen lately. */
+  /** Undefined if the name has not been seen lately, and null if its row has probably changed since. */
   row(key: string): Row | null | undefined {
-    const row = this.young.get(key);
-    return row === undefined ? this.old.get(key) : row;
+    const guess = this.young.get(key) ?? this.old.get(key);
+    return guess && (guess.until === Infinity || performance.now() < guess.until ? guess.row : null);
   }
 
-  note(key: string, row: Row | null): void {
+  /** `forMs` is how long the row is likely to stay as it is. */
+  note(row: Row, forMs: number): void {
+    const until = forMs === Infinity ? forMs : performance.now() + forMs;
+    this.set(row.key, row.state.length <= LONGEST_GUESS ? { row, until } : DOUBTED);
+  }
+
+  doubt(key: string): void {
+    this.set(key, DOUBTED);
+  }
+
+  private set(key: string, guess: Guess): void {
     if (this.young.size >= GENERATION) {
       this.old = this.young;
       this.young = new Map();
     }
-    this.young.set(key, row && row.state.length <= LONGEST_STATE ? row : null);
+    this.young.set(key, guess);
   }
 }

@@ -9,7 +9,7 @@ import type {
   StoredQueue,
   StoreLink,
 } from '../../store.ts';
-import type { Dialect, Write } from './dialect.ts';
+import type { Dialect, Row, Write } from './dialect.ts';
 import { Draft } from './draft.ts';
 import { keyOf, nameOf, QUEUE, RUN } from './format.ts';
 import { Swapper } from './swapper.ts';
@@ -18,6 +18,8 @@ import { Table } from './table.ts';
 import { Watcher } from './watcher.ts';
 
 const LIST_PAGE = 1000;
+/** A waiter's renewal changes a row and is not pushed. */
+const PUSHED_FRESH_MS = 500;
 
 /** The store contract on any SQL database: one row for each name holds its queue, and changes by compare-and-swap. */
 export class SqlLink implements StoreLink {
@@ -27,13 +29,14 @@ export class SqlLink implements StoreLink {
   private readonly swapper: Swapper;
   private readonly watcher: Watcher;
   private readonly sweeper: Sweeper;
+  private readonly pushed = (row: Row): void => this.swapper.guesses.note(row, PUSHED_FRESH_MS);
 
   constructor(dialect: Dialect, context: StoreContext) {
     this.dialect = dialect;
     this.context = context;
     this.table = new Table(dialect);
     this.swapper = new Swapper(this.table, (draft, write) => this.settled(draft, write));
-    this.watcher = new Watcher(this.table, context, dialect.push);
+    this.watcher = new Watcher(this.table, this.swapper.guesses, context, dialect.push);
     this.sweeper = new Sweeper(this.table);
   }
 
@@ -42,7 +45,7 @@ export class SqlLink implements StoreLink {
   }
 
   acquire(claim: Claim): Promise<Answer> {
-    this.dialect.push?.listen();
+    this.dialect.push?.listen(this.pushed);
     const apply = ({ queue, now }: Draft) => queue.acquire(claim, this.context.owner, now);
     return this.swapper.lanes.submit(keyOf(QUEUE, claim.name), true, apply);
   }
@@ -60,7 +63,7 @@ export class SqlLink implements StoreLink {
   }
 
   resume(claim: Claim, nonce: string): Promise<Answer> {
-    this.dialect.push?.listen();
+    this.dialect.push?.listen(this.pushed);
     return this.step(QUEUE, claim.name, ({ queue, now }) => queue.resume(claim, nonce, this.context.owner, now));
   }
 

@@ -24,7 +24,7 @@ export type Settled = (draft: Draft, write: Write | undefined) => boolean;
 /** Makes steps atomic: reads or guesses a batch of rows, applies their steps, swaps them in, and repeats the losers. */
 export class Swapper {
   readonly lanes = new Lanes((batch) => this.serve(batch));
-  private readonly guesses = new Guesses();
+  readonly guesses = new Guesses();
   private readonly table: Table;
   private readonly settled: Settled;
 
@@ -50,7 +50,7 @@ export class Swapper {
     } catch (error) {
       batch.forEach((lane, index) => {
         for (const job of lane.jobs.splice(0, counts[index])) job.reject(error);
-        this.guesses.note(lane.key, null);
+        this.guesses.doubt(lane.key);
         this.lanes.giveBack(lane);
       });
       return;
@@ -91,7 +91,7 @@ export class Swapper {
     for (const job of lane.jobs.splice(0, count)) job.resolve((job.mayHaveWon || job.answer) as never);
     const contended = this.settled(draft, write) || lane.losses > 1;
     const row = write ?? draft.row;
-    if (row) this.guesses.note(lane.key, contended ? null : row);
+    if (row) this.guesses.note(row, contended ? 0 : Infinity);
     lane.losses = 0;
     this.lanes.giveBack(lane);
   }
@@ -100,7 +100,7 @@ export class Swapper {
   private repeat({ lane, count, draft }: Attempt, outcome: Outcome | undefined, startedAt: number): void {
     const now = performance.now();
     const again = () => this.lanes.giveBack(lane);
-    this.guesses.note(lane.key, null);
+    this.guesses.doubt(lane.key);
     if (outcome === 'unsure') for (const job of lane.jobs.slice(0, count)) job.mayHaveWon ||= job.answer === true;
     if (lane.losses++ === 0) lane.losingSince = now;
     if (!outcome) setTimeout(again, STAND_BACK_MS);

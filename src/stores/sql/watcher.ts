@@ -2,6 +2,7 @@ import type { StoreContext } from '../../store.ts';
 import type { Entry } from '../claim-queue.ts';
 import type { Push } from './dialect.ts';
 import { decodeQueue } from './format.ts';
+import type { Guesses } from './guesses.ts';
 import type { Table } from './table.ts';
 
 /** The pause between polls is a quarter of the time since anything moved, within these bounds. */
@@ -10,6 +11,8 @@ const LONGEST_PAUSE_MS = 12;
 /** Where grants are pushed, polling only makes up for a notice that was lost. */
 const BACKSTOP_MS = 500;
 const PAGE = 500;
+/** A hold this short is released on the strength of the row that showed its grant. */
+const FRESH_MS = 3;
 
 interface Watch {
   readonly version: number;
@@ -20,6 +23,7 @@ interface Watch {
 export class Watcher {
   private readonly watches = new Map<string, Watch>();
   private readonly table: Table;
+  private readonly guesses: Guesses;
   private readonly context: StoreContext;
   private readonly push: Push | undefined;
   private readonly prefix: string;
@@ -28,8 +32,9 @@ export class Watcher {
   private polling = false;
   private movedAt = 0;
 
-  constructor(table: Table, context: StoreContext, push: Push | undefined) {
+  constructor(table: Table, guesses: Guesses, context: StoreContext, push: Push | undefined) {
     this.table = table;
+    this.guesses = guesses;
     this.context = context;
     this.push = push;
     this.prefix = `${context.instance}.`;
@@ -90,13 +95,18 @@ export class Watcher {
   }
 
   private async pollPage(page: [key: string, watch: Watch][]): Promise<void> {
-    const { rows } = await this.table.read(page.map(([key]) => key));
+    const sentAt = performance.now();
+    const snapshot = await this.table.read(page.map(([key]) => key));
+    this.guesses.learn(snapshot, sentAt);
     for (const [key, watch] of page) {
       // A step has seen the row since the poll was sent.
       if (this.watches.get(key) !== watch) continue;
-      const row = rows.get(key);
+      const row = snapshot.rows.get(key);
       if (!row) this.watches.delete(key);
-      else if (row.version > watch.version) this.see(key, row.version, decodeQueue(row.state));
+      else if (row.version > watch.version) {
+        this.guesses.note(row, FRESH_MS);
+        this.see(key, row.version, decodeQueue(row.state));
+      }
     }
   }
 }

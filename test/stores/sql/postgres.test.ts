@@ -70,6 +70,19 @@ describe.concurrent('PostgreSQL', () => {
     state.deaf = false;
   });
 
+  test('a holder is sent its row when another queues, which saves its release a read', async ({ onTestFinished }) => {
+    const { open } = stage(site, onTestFinished);
+    const { locks, state } = await deafened(open);
+    const lock = await locks.acquire('x');
+    const rows = [];
+    state.push.listen((row) => rows.push(row));
+    const next = open().acquire('x');
+    await until(() => rows.length > 0);
+    expect(JSON.parse(rows[0].state)).toHaveLength(2);
+    await lock.release();
+    await next;
+  });
+
   test('more grants than one notice can carry all arrive', async ({ onTestFinished }) => {
     const { open } = stage(site, onTestFinished);
     const [writer, { locks }] = [await open().acquire('x'), await deafened(open)];

@@ -118,7 +118,7 @@ export function describeServer(site: () => ServerSite): void {
       const [front, firewall] = [await startProxy(server.port), await startProxy(server.port)];
       onTestFinished(() => Promise.all([front.stop(), firewall.stop()]));
       front.target = firewall.port;
-      const ttlMs = 3000;
+      const ttlMs = 4000;
       await site().query(site().schema({ table: 'silenced' }));
       const locks = await connected(onTestFinished, server.urlAt(front.port), { ttlMs, table: 'silenced' });
       await Promise.all(range(6).map(() => locks.list('').next()));

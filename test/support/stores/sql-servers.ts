@@ -1,19 +1,10 @@
 import { parseAddress } from '../../../src/address.ts';
-import { type Deployment, type Fixture, routeTo } from '../fixture.ts';
+import { type Deployment, type Fixture, outagesOf, routeTo } from '../fixture.ts';
 import { startMysql } from '../mysql.ts';
 import { startPostgres } from '../postgres.ts';
 
 function deploy(server, load): Deployment {
-  const outages = {
-    async stopped() {
-      await server.kill();
-      return () => server.restart();
-    },
-    async frozen() {
-      server.freeze();
-      return () => server.thaw();
-    },
-  };
+  const outages = outagesOf(server);
   return {
     url: server.url,
     options: {},

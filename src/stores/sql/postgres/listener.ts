@@ -1,6 +1,7 @@
 import type { StoreContext } from '../../../store.ts';
-import type { Notice, Push } from '../dialect.ts';
+import type { Push, Row } from '../dialect.ts';
 import { ignore, type PostgresPool, type PostgresQueryable } from './driver.ts';
+import { channelOf, readPayload } from './payloads.ts';
 
 interface Client extends PostgresQueryable {
   /** The backend's id, as given at login. */
@@ -8,32 +9,12 @@ interface Client extends PostgresQueryable {
   readonly connection?: { readonly stream?: { destroy(): void; unref(): void } };
   connect(): Promise<unknown>;
   end(): Promise<unknown>;
-  on(event: string, listener: (message: { payload?: string }) => void): unknown;
+  on(event: string, listener: (message: { channel?: string; payload?: string }) => void): unknown;
 }
 
 const RETRY_MS = 1000;
 /** Each check must be answered before the next. */
 const CHECK_MS = 5000;
-/** A payload must be under 8000 bytes. An empty one stands for more notices than fit. */
-const LONGEST_PAYLOAD = 7900;
-
-function channelOf(instance: string): string {
-  return `lockstead_${instance}`;
-}
-
-/** The payload for each channel: nonces and tokens, with spaces between. A link needs no word from itself. */
-export function payloads(notices: readonly Notice[], own: string): Record<string, string> | undefined {
-  let found: Record<string, string> | undefined;
-  for (const [nonce, token] of notices) {
-    const instance = nonce.slice(0, nonce.indexOf('.'));
-    if (instance === own) continue;
-    found ??= {};
-    const earlier = found[channelOf(instance)];
-    const payload = `${earlier ?? ''}${nonce} ${token} `;
-    found[channelOf(instance)] = earlier === '' || payload.length > LONGEST_PAYLOAD ? '' : payload;
-  }
-  return found;
-}
 
 /** LISTENs on a connection of its own, made with the pool's settings, so that none of the pool's is pinned. */
 export class Listener implements Push {
@@ -43,13 +24,15 @@ export class Listener implements Push {
   private client: Client | undefined;
   private timer: NodeJS.Timeout | undefined;
   private started = false;
+  private onRow: (row: Row) => void = ignore;
 
   constructor(pool: PostgresPool, context: StoreContext) {
     this.pool = pool;
     this.context = context;
   }
 
-  listen(): void {
+  listen(onRow: (row: Row) => void): void {
+    this.onRow = onRow;
     if (this.started) return;
     this.started = true;
     void this.connect();
@@ -70,11 +53,13 @@ export class Listener implements Push {
   private async connect(): Promise<void> {
     const { Client, options } = this.pool as unknown as { Client?: new (options: unknown) => Client; options: unknown };
     if (!Client) return;
+    const channel = channelOf(this.context.instance);
     let client: Client | undefined;
     try {
       client = this.client = new Client(options);
       client.on('error', () => this.lose(client));
-      client.on('notification', ({ payload = '' }) => this.hear(payload));
+      // Behind a pooler, a connection can be handed what some other client once listened for.
+      client.on('notification', ({ channel: heardOn, payload = '' }) => heardOn === channel && this.hear(payload));
       this.after(CHECK_MS, () => this.lose(client));
       await client.connect();
       client.connection?.stream?.unref();
@@ -82,7 +67,7 @@ export class Listener implements Push {
         if (this.client === client) this.close();
         return;
       }
-      await client.query(`LISTEN "${channelOf(this.context.instance)}"`);
+      await client.query(`LISTEN "${channel}"`);
       if (this.client !== client) return;
       this.live = true;
       this.check(client);
@@ -109,10 +94,12 @@ export class Listener implements Push {
   }
 
   private hear(payload: string): void {
-    if (payload === '') this.context.wakeAll();
-    for (const [, nonce = '', token] of payload.matchAll(/(\S+) (\d+) /g)) {
-      if (token === '0') this.context.revoked(nonce);
-      else this.context.granted(nonce, Number(token));
+    const word = readPayload(payload);
+    if (!word) this.context.wakeAll();
+    if (word?.row) this.onRow(word.row);
+    for (const [nonce, token] of word?.notices ?? []) {
+      if (token) this.context.granted(nonce, token);
+      else this.context.revoked(nonce);
     }
   }
 

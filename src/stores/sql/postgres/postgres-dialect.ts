@@ -3,7 +3,8 @@ import { Connections } from '../connections.ts';
 import type { Dialect, Trouble, Value, Write } from '../dialect.ts';
 import { isBadCertificate } from '../server-settings.ts';
 import { ignore, lenderOf, type PostgresPool, type PostgresQueryable } from './driver.ts';
-import { isDirect, Listener, payloads } from './listener.ts';
+import { isDirect, Listener } from './listener.ts';
+import { payloadsOf } from './payloads.ts';
 import { schemaOf, statementsOf } from './statements.ts';
 
 const TROUBLES: Record<string, Trouble> = {
@@ -39,14 +40,16 @@ export function postgresDialect(pool: PostgresPool, table: string, context: Stor
 
   const query = (sql: string, values?: Value[]) => connections.use((client) => client.query(sql, values));
   const swap = async (sql: string, writes: Write[], ...values: Value[]): Promise<string[]> => {
-    const rows = writes.map(({ key, base, version, state, expiresAt, notices }) => {
-      return { key, base, version, state, until: expiresAt, notify: payloads(notices, context.instance) };
+    const rows = writes.map((write) => {
+      const { key, base, version, state, expiresAt } = write;
+      return { key, base, version, state, until: expiresAt, notify: payloadsOf(write, context.instance, false) };
     });
     return (await query(sql, [JSON.stringify(rows), ...values])).rows.map(({ name }) => name);
   };
-  const swapOne = async (sql: string, { key, base, version, state, expiresAt, notices }: Write): Promise<number> => {
-    const values = [key, base, version, state, expiresAt];
-    const notify = payloads(notices, context.instance);
+  const swapOne = async (sql: string, write: Write): Promise<number> => {
+    const values = [write.key, write.base, write.version, write.state, write.expiresAt];
+    // Only here is the row worth a NOTIFY, which takes a server-wide lock: a batch shares one read anyway.
+    const notify = payloadsOf(write, context.instance, true);
     const { rowCount } = notify
       ? await query(sql + statements.andNotify, [...values, JSON.stringify(notify)])
       : await query(sql, values);
