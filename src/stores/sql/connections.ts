@@ -93,13 +93,22 @@ export class Connections<C extends object> {
       if (taker) this.takers.delete(taker);
       return taker;
     };
+    // What silenced one connection, such as a firewall or a failover, has likely silenced those that lay idle. One that
+    // we have never used is known to be among them if the pool has it before any I/O could have been done.
+    let strangersAreStale = performance.now() < this.gaveUpAt + this.patienceMs;
+    if (strangersAreStale) {
+      setImmediate(() => {
+        strangersAreStale = false;
+      });
+    }
     const arrived = (connection: C): void => {
-      // What silenced one connection, such as a firewall or a failover, has likely silenced those that lay idle.
-      if ((this.answeredAt.get(connection) ?? Infinity) < this.silentAt) {
+      const answeredAt = this.answeredAt.get(connection);
+      if (answeredAt === undefined ? strangersAreStale : answeredAt < this.silentAt) {
         this.lender.discard(connection);
         if (this.takers.size > 0) this.request();
         return;
       }
+      if (answeredAt === undefined) this.answeredAt.set(connection, performance.now());
       const taker = next();
       if (taker) taker.resolve(connection);
       else this.lender.giveBack(connection);

@@ -15,7 +15,7 @@ async function outcomeOf(step) {
 
 test('a database whose commits are slow, and whose reads are not, is still usable', async () => {
   const connections = new Connections(
-    lenderOf(async () => ({})),
+    lenderOf(() => after(1, {})),
     10_000,
   );
   const outcomes = [];
@@ -31,4 +31,13 @@ test('giving up on a busy pool keeps our place in its queue, and leaks no connec
   await vi.advanceTimersByTimeAsync(6000);
   expect(await outcome).toBe('done');
   expect(lender.giveBack).toHaveBeenCalledTimes(2);
+});
+
+test('one silence is enough to get rid of all idle connections, used by us or not', async () => {
+  const idle = [{}, {}, {}];
+  const lender = lenderOf(async () => idle.pop() ?? after(5, { fresh: true }));
+  const connections = new Connections(lender, 10_000);
+  const use = () => connections.use(({ fresh }) => (fresh ? after(1, 'done') : new Promise(() => {})));
+  expect(await outcomeOf(use().catch(use))).toBe('done');
+  expect(lender.discard).toHaveBeenCalledTimes(3);
 });
