@@ -14,8 +14,8 @@ export interface RedisFenceOptions {
 const MOST_WORDS = 5_000;
 
 /**
- * KEYS: the resource. ARGV: 1 the resource as the caller wrote it; 2 the token; 3 keepMs or ''; then each command, as
- * its number of words and the words.
+ * KEYS: the resource. ARGV: 1 the resource as the caller wrote it; 2 the token; 3 keepMs or ''; 4 '1' in a Cluster;
+ * then each command, as its number of words and the words.
  *
  * A client puts its key prefix on KEYS alone, so the script reads it from there and puts it on the commands' keys.
  * Redis undoes nothing when a script fails, so all that can be checked is checked before the first write.
@@ -23,15 +23,21 @@ const MOST_WORDS = 5_000;
 const SCRIPT = `
 local resource, token = KEYS[1], ARGV[2]
 local prefix = string.sub(resource, 1, #resource - #ARGV[1])
--- In a Cluster the mark must be in the resource's slot: that of its hash tag, or else of the whole key.
-local tag = string.match(resource, '^[^{]*{([^}]*)}')
-local mark = resource .. ':lockstead-fence' .. ((tag and tag ~= '') and '' or '{' .. resource .. '}')
+local inCluster = ARGV[4] == '1'
+
+-- What decides a key's slot in a Cluster: its hash tag, or else the whole key.
+local function hashed(key)
+  local tag = string.match(key, '^[^{]*{([^}]*)}')
+  return tag ~= '' and tag or key
+end
+
+local mark = resource .. ':lockstead-fence' .. (hashed(resource) == resource and '{' .. resource .. '}' or '')
 
 local function refuse(number, problem)
   return redis.error_reply('BADFENCE commands[' .. number .. '] ' .. problem)
 end
 
-local commands, keys, known, at = {}, { mark, resource }, {}, 4
+local commands, keys, known, at = {}, { mark, resource }, {}, 5
 while at <= #ARGV do
   local words = { unpack(ARGV, at + 1, at + ARGV[at]) }
   known[words[1]] = known[words[1]] or redis.call('COMMAND', 'INFO', words[1])[1]
@@ -52,10 +58,15 @@ while at <= #ARGV do
   commands[#commands + 1], at = words, at + #words + 1
 end
 
--- A Cluster refuses this if the keys are in several slots, or if their slot is on the move and any could be elsewhere.
-local placed = redis.pcall('EXISTS', unpack(keys))
-if type(placed) == 'table' then
-  return redis.error_reply('ERR The keys of a fence must be readable, and in a Cluster share one settled slot: ' .. placed.err)
+if inCluster then
+  -- Not left to the server: after one command on keys of two slots in a script, Valkey 9.1 fails every later script.
+  for _, key in ipairs(keys) do
+    if hashed(key) ~= hashed(resource) then
+      return redis.error_reply('BADFENCE In a Cluster, the resource and all keys of commands must have one hash tag, as in {car}:stock')
+    end
+  end
+  -- This fails while their slot is on the move and any of them could be on the other node.
+  redis.call('EXISTS', unpack(keys))
 end
 
 if tonumber(redis.call('GET', mark) or 0) > tonumber(token) then return redis.error_reply('SUPERSEDED by a later token') end
@@ -87,6 +98,11 @@ function wordsOf(commands: readonly FencedCommand[]): Word[] {
   return words;
 }
 
+function isCluster(client: RedisClient): boolean {
+  const members = client as { isCluster?: boolean; masters?: unknown } | undefined;
+  return members?.isCluster === true || members?.masters !== undefined;
+}
+
 /** The client's own EVAL finds the node that has the key, and applies the key prefix. */
 function evaluate(client: RedisClient, key: string, args: Word[]): Promise<unknown> {
   const redis = client as unknown as { eval?(script: string, ...args: unknown[]): Promise<unknown> } | undefined;
@@ -111,7 +127,13 @@ export async function fence(
   checkText('resource', resource, 1, 4096);
   const { keepMs } = checkOptions(options, ['keepMs']);
   if (keepMs !== undefined) checkInteger('keepMs', keepMs, 1, Number.MAX_SAFE_INTEGER);
-  const reply = evaluate(client, resource, [resource, `${token}`, `${keepMs ?? ''}`, ...wordsOf(commands)]);
+  const reply = evaluate(client, resource, [
+    resource,
+    `${token}`,
+    `${keepMs ?? ''}`,
+    isCluster(client) ? '1' : '0',
+    ...wordsOf(commands),
+  ]);
   return (await reply.catch((error: Error) => {
     if (error.message.startsWith('SUPERSEDED ')) throw new LockLostError(lock.name, 'superseded');
     throw error.message.startsWith('BADFENCE ') ? new TypeError(error.message.slice('BADFENCE '.length)) : error;

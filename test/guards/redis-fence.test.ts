@@ -117,15 +117,21 @@ test('bad input is refused before anything is written', async () => {
   expect(await fence(client, holder(1), 'a', [['EXISTS', ...Array(4_999).fill('none')]])).toEqual([0]);
 });
 
-test('in a Cluster, keys of another slot are refused, and the mark moves with its slot', async () => {
-  const client = await clientOf('ioredis 6', cluster.url());
+test.for(Object.keys(CLIENTS))('in a Cluster, %s is refused keys of another slot, and nothing runs', async (label) => {
+  const client = await clientOf(label, cluster.url());
+  const refusal = { name: 'TypeError', message: expect.stringContaining('one hash tag') };
   await expect(
-    fence(client, holder(2), 'b', [
-      ['SET', 'b', 1],
-      ['SET', 'a', 1],
+    fence(client, holder(2), 'c', [
+      ['SET', 'c', 1],
+      ['MSET', 'c', 1, 'a', 1],
     ]),
-  ).rejects.toThrow(/share one settled slot/);
-  expect(await client.get('b')).toBe(null);
+  ).rejects.toMatchObject(refusal);
+  await expect(fence(client, holder(2), 'c}', [])).rejects.toMatchObject(refusal);
+  expect(await fence(client, holder(1), 'c', [['MGET', 'c', '{c}:more']])).toEqual([[null, null]]);
+});
+
+test('in a Cluster, the mark moves with its slot', async () => {
+  const client = await clientOf('ioredis 6', cluster.url());
   await fence(client, holder(2), 'b', [['SET', 'b', 1]]);
   const [[from], [to]] = cluster.shards;
   await cluster.moveSlot(await from.send('CLUSTER', 'KEYSLOT', 'b'), from, to);
