@@ -16,7 +16,7 @@ import { sharing } from './cases/sharing.ts';
 import { waiting } from './cases/waiting.ts';
 import { Probe } from './probe.ts';
 import { type Cases, type ContractTrial, LACKS, type Lack, LONG_MS, type Trial, trialOf } from './trial.ts';
-import { despiteStalls, within } from './wait.ts';
+import { despiteStalls, eventually, within } from './wait.ts';
 
 export interface ConformanceOptions {
   /** Makes a store. All that it makes must share their locks, as those of several processes would. */
@@ -85,6 +85,13 @@ export function conformance(options: ConformanceOptions): ConformanceCase[] {
       const openOwn = async (each: LocksOptions = {}): Promise<Locks> => {
         const locks = await open(each);
         own.push(locks);
+        // Its connections are made while all the other cases run, which can take longer than a short ttl.
+        await eventually(() =>
+          locks.ready().then(
+            () => true,
+            () => false,
+          ),
+        );
         return locks;
       };
       try {

@@ -29,7 +29,7 @@ export function stageOn(deployment: () => Pick<Deployment, 'url' | 'options' | '
   }
 
   async function child(options: ConnectOptions = {}, url = deployment().url): Promise<Child> {
-    const started = await startChild(url, { ...deployment().options, ttlMs: TTL_MS, ...options });
+    const started = await until(() => startChild(url, { ...deployment().options, ttlMs: TTL_MS, ...options }));
     endings.push(() => started.kill());
     await until(() => started.run(({ locks }, name) => locks.withLock(name, () => true), newName()));
     return started;
