@@ -36,7 +36,7 @@ export function parseOptions(known: string[]): { suites: string[]; options: Opti
     .option('--ours', 'no peers')
     .option('--rounds <count>', 'rounds for each median', count)
     .option('--round-ms <ms>', 'the length of a round', count)
-    .option('-q, --quick', 'one peer at one delay, short rounds, small sizes, and a recovery grace of 1 s')
+    .option('-q, --quick', 'one peer at one setting, short rounds, small sizes, and a recovery grace of 1 s')
     .option('--profile', 'after each race, write a CPU profile of one of our processes, and print its top')
     .option('-v, --verbose', 'print each screening round, and every peer')
     .option('--record', 'save the figures in bench/results.json, and rewrite docs/benchmarks.md and its chart')

@@ -38,7 +38,7 @@ async function screen(peer: Contender, race: Race, servers: Servers, options: Op
     const shown = figures.map((figure) => `${figure} ${entry.score(figure).value.toFixed(1)}`);
     if (options.verbose) console.error(`  ${peer.name} (${entry.setting}): ${shown.join(', ')}`);
   };
-  const [first, ...others] = peer.settings(servers.site.kind);
+  const [first, ...others] = peer.settings(servers.site.kind).slice(0, options.quick ? 1 : undefined);
   const middle = delaysMs[(delaysMs.length - 1) >> 1];
   const polls = peer.polls && workload.names !== 'fresh';
   for (const delayMs of polls ? (options.quick ? [middle] : delaysMs) : [undefined]) {

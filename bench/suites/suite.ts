@@ -18,7 +18,7 @@ export interface Suite {
 
 /** The usual plan for a race on free names, and for one on a contended name. */
 export const free = { delaysMs: [], rounds: 5, roundMs: 300 };
-export const contended = { delaysMs: [30, 10, 3, 1], rounds: 3, roundMs: 700 };
+export const contended = { delaysMs: [30, 10, 3, 1], rounds: 3, roundMs: 600 };
 
 /** A suite of nothing but races. */
 export function racing(stores: Suite['stores'], racesOn: (store: StoreKind) => Race[]): Suite {
