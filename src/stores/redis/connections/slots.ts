@@ -24,10 +24,10 @@ export function slotOf(key: string): number {
   return checksum(close > open + 1 ? key.slice(open + 1, close) : key) % SLOTS;
 }
 
-const LETTERS = 26;
-const A = 97;
-const tags: string[] = [];
-let tried = 0;
+const LETTERS = [...'abcdefghijklmnopqrstuvwxyz'];
+const tags = new Array<string | undefined>(SLOTS);
+/** How many first three letters have been tried, each with every fourth. */
+let stems = 0;
 
 /**
  * The alphabetically first tag of four small letters that maps to the slot. Stored keys contain it, so every process
@@ -35,10 +35,10 @@ let tried = 0;
  */
 export function tagOfSlot(slot: number): string {
   while (tags[slot] === undefined) {
-    const letter = (place: number): number => A + (Math.floor(tried / place) % LETTERS);
-    const codes = [letter(LETTERS ** 3), letter(LETTERS ** 2), letter(LETTERS), letter(1)];
-    tags[codes.reduce(mix, 0) % SLOTS] ??= `{${String.fromCharCode(...codes)}}`;
-    tried++;
+    const stem = [26 * 26, 26, 1].map((place) => LETTERS[Math.floor(stems / place) % 26]).join('');
+    const crc = checksum(stem);
+    for (const last of LETTERS) tags[mix(crc, last.charCodeAt(0)) % SLOTS] ??= `{${stem}${last}}`;
+    stems++;
   }
   return tags[slot];
 }
