@@ -43,6 +43,7 @@ export class Batcher {
   private fields: unknown[] = [];
   private pending: Pending[] = [];
   private scheduled = false;
+  private lastTurn: Promise<void> = Promise.resolve();
 
   constructor(server: Server, script: Script, host: BatchHost) {
     this.server = server;
@@ -80,6 +81,16 @@ export class Batcher {
     void this.send(fields, pending);
   }
 
+  /**
+   * Large replies that arrive together are taken one at a time, with a turn of the event loop between for the driver to
+   * write what followed from the last. Otherwise client and server fall into step, each idle while the other works.
+   */
+  private turn(): Promise<void> {
+    const turn = this.lastTurn;
+    this.lastTurn = turn.then(() => new Promise((resolve) => setImmediate(setImmediate, resolve)));
+    return turn;
+  }
+
   private async send(fields: unknown[], pending: Pending[]): Promise<void> {
     const { server, host } = this;
     const sentAt = performance.now();
@@ -90,6 +101,7 @@ export class Batcher {
       const args = host.header(server);
       args.push(JSON.stringify(fields));
       const reply = (await this.script.run(server, args)) as Reply;
+      if (pending.length > MOST_STEPS / 2) await this.turn();
       answers = reply[0];
       report = {
         sentAt,
