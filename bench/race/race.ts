@@ -106,8 +106,9 @@ export async function runRace(race: Race, servers: Servers, options: Options, re
   const rivals = finalists(screened, Object.keys(race.figures) as Figure[]);
 
   await servers.pastGrace;
-  // The peers have had their screening rounds to settle in. Of our variants, the first does that for all.
-  await ours[0]?.play(Math.min(SCREENING_MS, roundMs));
+  // We get as many rounds to warm up in as a peer has had in screening. Of our variants, the first does that for all.
+  const warmUps = Math.max(1, ...screened.map((entries) => entries.length));
+  for (let round = 0; round < warmUps; round++) await ours[0]?.play(Math.min(SCREENING_MS, roundMs));
   const field = [...ours, ...rivals];
   for (const entry of field) entry.forget();
   for (let round = 0; round < rounds; round++) {

@@ -276,10 +276,12 @@ export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
       this.lose('removed');
       return;
     }
+    const spare = !this.confirmed;
     this.token = answer.token;
     this.longEnough = true;
     this.plan(this.confirm(sentAt, ttlMs, answer.trustedUntil, now));
     if (this.check(now) && !this.hold) this.offer(now);
+    if (spare) this.party.widen(2, now);
   }
 
   private waiting(answer: Answer & { state: 'waiting' }, sentAt: number, now: number): void {

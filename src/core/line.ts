@@ -82,8 +82,7 @@ export class Line {
   }
 
   private send(party: Party, now: number): void {
-    party.sent = true;
     this.waiting += party.callers.size;
-    party.claim(now, 0);
+    party.send(now);
   }
 }

@@ -8,11 +8,15 @@ import type { Terms } from './terms.ts';
 
 /** Bounds how long one claim keeps other processes waiting, and how far its tokens run ahead of the store's clock. */
 const MOST_TURNS = 1024;
+/** After this long, a party for permits has as many claims as it could hold. */
+const RAMP_MS = 20;
 
 /**
- * Callers of one process who share claims: one claim for a mutex, and as many as could be held at once for permits.
- * They take turns in order with no word to the store, each with its own token from the claim's range. Nobody joins a
- * party once it is sent, so a busy process cannot keep a name for ever.
+ * Callers of one process who share claims: they take turns in order with no word to the store, each with its own token
+ * from the claim's range. Nobody joins a party once it is sent, so a busy process cannot keep a name for ever.
+ *
+ * A mutex needs one claim. For permits the party starts with one too, and doubles that whenever the store has one to
+ * spare: when processes contend for permits that are held briefly, more claims would only mean fewer turns on each.
  */
 export class Party {
   readonly line: Line;
@@ -21,18 +25,36 @@ export class Party {
   sent = false;
   private readonly leases = new Chain<Lease>();
   private running = 0;
+  private width = 1;
 
   constructor(line: Line, terms: Terms) {
     this.line = line;
     this.terms = terms;
   }
 
-  /** Makes claims until each caller has one to wait on, or no more could be held at once. */
-  claim(now: number, delayMs: number): void {
+  /** How many of its claims could be held at once. */
+  private get widest(): number {
+    return Math.floor(this.terms.limit / this.terms.weight);
+  }
+
+  send(now: number): void {
+    this.sent = true;
+    this.claim(now, 0);
+    if (this.callers.size <= this.leases.size - this.running || this.width >= this.widest) return;
+    this.line.engine.timers.set({ at: 0, slot: -1, fire: (later) => this.widen(Infinity, later) }, now + RAMP_MS);
+  }
+
+  widen(factor: number, now: number): void {
+    if (this.callers.size === 0) return;
+    this.width = Math.min(this.width * factor, this.widest);
+    this.claim(now, 0);
+  }
+
+  /** Makes claims until each caller has one to wait on, or the party has all that it may. */
+  private claim(now: number, delayMs: number): void {
     const { callers, leases } = this;
-    const width = Math.floor(this.terms.limit / this.terms.weight);
-    while (leases.size < width && leases.size - this.running < callers.size) {
-      const turns = Math.max(Math.min(callers.size, Math.ceil((8 * callers.size) / width), MOST_TURNS), 1);
+    while (leases.size < this.width && leases.size - this.running < callers.size) {
+      const turns = Math.max(Math.min(callers.size, Math.ceil((8 * callers.size) / this.widest), MOST_TURNS), 1);
       const lease = new Lease(this, turns);
       leases.push(lease);
       lease.start(now, delayMs);

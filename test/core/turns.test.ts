@@ -42,6 +42,24 @@ test('a process that never runs out of callers does not starve another', async (
   expect(entered.value).toBeLessThanOrEqual(9);
 });
 
+test('free permits are all used at once, also those that come free together', async () => {
+  const { locks, rival } = scripted();
+  let inside = 0;
+  const work = () => sleep(100, inside++).then(() => inside--);
+  times(40, () => track(locks.withLock('free', { limit: 30 }, work)));
+  await pass();
+  expect(inside).toBe(30);
+  await pass(300);
+
+  const all = await rival.acquire('busy');
+  times(4, () => track(locks.withLock('busy', { limit: 3 }, work)));
+  await pass(50);
+  await all.release();
+  await pass(50);
+  expect(inside).toBe(3);
+  expect(await rival.tryAcquire('busy', { limit: 3 })).toBeNull();
+});
+
 test('revoking a claim ends the running turn, and its other turns queue again', async () => {
   const { locks, rival } = scripted();
   const outcomes = times(4, () => track(locks.withLock('a', () => sleep(100))));

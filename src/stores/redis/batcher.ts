@@ -30,7 +30,8 @@ export interface BatchHost {
   header(server: Server): string[];
   /** Called before the steps are answered. If it throws, they all fail. */
   replied(server: Server, report: Report): void;
-  failed(server: Server, error: unknown): void;
+  /** Gives the error with which the steps fail. */
+  failed(error: unknown): unknown;
 }
 
 type Reply = [unknown[], string, string?, number?, Report['pauseCause']?];
@@ -113,8 +114,8 @@ export class Batcher {
       };
       host.replied(server, report);
     } catch (error) {
-      host.failed(server, error);
-      for (const step of pending) step.reject(error);
+      const reason = host.failed(error);
+      for (const step of pending) step.reject(reason);
       return;
     }
     for (let i = 0; i < pending.length; i++) (pending[i] as Pending).answer(answers[i], report);

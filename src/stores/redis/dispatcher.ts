@@ -106,9 +106,13 @@ export class Dispatcher implements BatchHost {
     this.context.wakeAll();
   }
 
-  failed(): void {
+  failed(cause: unknown): unknown {
     this.newsLost = true;
     this.topology.refresh();
+    if (this.topology.kind === 'cluster' || !/non local key|same slot|CROSSSLOT/.test(String(cause))) return cause;
+    return new UnsupportedError('This server is a Cluster node: use a redis+cluster:// URL or a Cluster client', {
+      cause,
+    });
   }
 
   private batcherOf(server: Server): Batcher {
