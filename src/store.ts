@@ -101,7 +101,7 @@ export interface StoreContext {
   warn(code: string, message: string): void;
 }
 
-/** A place in a name's queue. The core passes the same object to every step of a claim. */
+/** A place in a name's queue. The core passes the same object to every step of a claim. Its fields may be getters. */
 export interface Claim {
   /** 1 to 512 bytes of well-formed text, any character included, compared byte for byte. */
   readonly name: string;

@@ -14,7 +14,7 @@ function flawed(flaw, changeContext = (context) => context) {
 }
 
 /** The core's claims have getters, which a spread would lose. */
-const changed = (claim, fields) => Object.assign(Object.create(claim), fields);
+const changed = (claim, fields) => Object.create(claim, Object.getOwnPropertyDescriptors(fields));
 const onClaims = (fields) => (link) =>
   Object.fromEntries(
     ['acquire', 'renew', 'release'].map((step) => [

@@ -28,10 +28,9 @@ test('each slot has a tag, and the choice of it never changes', () => {
 describe.concurrent('in a Cluster', () => {
   test('a URL for one server that names a Cluster node is refused, with the URL to use', async () => {
     const { shards } = await start();
-    // Only one node has the slot of the first key that is touched, so each of the others is refused.
     const outcomes = await Promise.allSettled(shards.map(([node]) => connect(node.url).then((locks) => locks.close())));
     const errors = outcomes.filter(({ reason }) => reason).map(({ reason }) => reason.message);
-    expect(errors).toEqual(Array(2).fill(expect.stringContaining('redis+cluster://')));
+    expect(errors).toEqual(Array(3).fill(expect.stringContaining('redis+cluster://')));
   });
 
   test('holders keep their locks when a primary dies before replicating them, and the others never pause', async () => {
