@@ -1,7 +1,8 @@
 /** The numbers that the link and the lock script agree on. */
 
 export const Op = {
-  /** An exclusive claim with no id and no meta: its whole record is the value of the name's key. */
+  /** A plain claim is exclusive, with no id and no meta: its whole record is the value of the name's key. */
+  renewPlain: 0,
   acquirePlain: 1,
   releasePlain: 2,
   acquire: 3,

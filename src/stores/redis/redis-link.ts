@@ -60,6 +60,9 @@ export class RedisLink implements StoreLink {
   }
 
   renew(claim: Claim, extend: boolean): Promise<Answer> {
+    if (extend && claim.token && claim.turns === 1 && isPlain(claim)) {
+      return this.steps.send(this.answer, Op.renewPlain, claim.name, claim.nonce, claim.ttlMs, claim.token);
+    }
     const ttlMs = extend ? claim.ttlMs : remainingMs(claim);
     return this.steps.send(this.answer, Op.renew, claim.name, claim.nonce, ttlMs, detailsOf(claim, extend));
   }

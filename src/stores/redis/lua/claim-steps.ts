@@ -68,6 +68,7 @@ local function acquire(lock, nonce, ttlMs, details)
 end
 
 local function renew(lock, nonce, ttlMs, details)
+  if type(details) == 'number' then details = { weight = 1, limit = 1, turns = 1, token = details, extend = true } end
   admit(lock)
   local answer = standing(lock, nonce, ttlMs, details, details.extend)
   if answer then return answer end

@@ -12,7 +12,7 @@ import { WAITERS } from './waiters.ts';
 /** Runs the steps that the short way left, in order. Each name is read once, and handed on and written once at the end. */
 const MAIN = `
 local onLock = {
-  [${Op.acquirePlain}] = acquire, [${Op.acquire}] = acquire, [${Op.renew}] = renew,
+  [${Op.acquirePlain}] = acquire, [${Op.acquire}] = acquire, [${Op.renewPlain}] = renew, [${Op.renew}] = renew,
   [${Op.releasePlain}] = release, [${Op.release}] = release, [${Op.detach}] = detach, [${Op.resume}] = resume,
   [${Op.inspect}] = inspect, [${Op.revoke}] = revoke,
 }

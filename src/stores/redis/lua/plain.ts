@@ -17,18 +17,29 @@ if homeTag == '' and count > 1 then
   quiet = call('EXISTS', unpack(queues)) == 0
 end
 
+local find, byte = string.find, string.byte
+local function isOf(value, nonce)
+  return type(value) == 'string' and find(value, nonce, 1, true) == 1 and byte(value, #nonce + 1) == 46
+end
+
 -- Answers steps from the given one for as long as they are plain, and returns the first that is not.
 local function plain(first)
-  local find, byte = string.find, string.byte
   local token, tokenTag, ending, values, freed
   local i = first
   while i <= count do
     local at = (i - 1) * ${STRIDE}
     local op, tag, name, nonce = steps[at + 1], steps[at + 2], steps[at + 3], steps[at + 4]
     if op > ${Op.releasePlain} or opened[name] then break end
-    if not quiet and redis.pcall('EXISTS', helper .. tag .. 'w' .. name) ~= 0 then break end
+    if not quiet and op ~= ${Op.renewPlain} and redis.pcall('EXISTS', helper .. tag .. 'w' .. name) ~= 0 then break end
 
-    if op == ${Op.releasePlain} then
+    if op == ${Op.renewPlain} then
+      -- Waiters make no difference to a renewal. The details are the token.
+      if paused() or tag ~= '' and not serves(tag) then break end
+      local key, ttl = prefix .. name, steps[at + 5]
+      if not isOf(redis.pcall('GET', key), nonce) then break end
+      if call('PTTL', key) < tonumber(ttl) then call('PEXPIREAT', key, format('%d', now + ttl)) end
+      answers[i] = steps[at + 6]
+    elseif op == ${Op.releasePlain} then
       if not values then
         -- A run of releases is read in one call, and deleted in another.
         freed = { prefix .. name, first = i }
@@ -39,8 +50,7 @@ local function plain(first)
         values = call('MGET', unpack(freed))
       end
       local nth = i - freed.first + 1
-      local value = values[nth]
-      if not value or find(value, nonce, 1, true) ~= 1 or byte(value, #nonce + 1) ~= 46 then break end
+      if not isOf(values[nth], nonce) then break end
       answers[i] = ${Code.yes}
       if nth == #values then
         call('DEL', unpack(freed))

@@ -76,13 +76,17 @@ local function wait(lock, claim, queueMs, isNew)
 
   local queue = not (isNew and rank == 0) and waiterOf(lock, '') or { shortestMs = queueMs, keptUntil = 0 }
   claim.expiresAt, claim.listening = math.max(claim.expiresAt or 0, now + queueMs), listening
-  local outlives = claim.expiresAt > queue.keptUntil
-  if outlives then queue.keptUntil = claim.expiresAt + math.floor(queueMs / 10) end
-  queue.shortestMs = math.min(queue.shortestMs, queueMs)
-  call('HSET', records, claim.nonce, cmsgpack.pack(claim), '', cmsgpack.pack(queue))
-  if outlives then
-    call('PEXPIREAT', order, format('%d', queue.keptUntil))
-    call('PEXPIREAT', records, format('%d', queue.keptUntil))
+  local packed = cmsgpack.pack(claim)
+  if claim.expiresAt <= queue.keptUntil and queueMs >= queue.shortestMs then
+    call('HSET', records, claim.nonce, packed)
+  else
+    -- With a lease to spare, so that most renewals write only their own record.
+    queue.keptUntil = math.max(queue.keptUntil, claim.expiresAt + queueMs)
+    queue.shortestMs = math.min(queue.shortestMs, queueMs)
+    local keptUntil = format('%d', queue.keptUntil)
+    call('HSET', records, claim.nonce, packed, '', cmsgpack.pack(queue))
+    call('PEXPIREAT', order, keptUntil)
+    call('PEXPIREAT', records, keptUntil)
   end
   return ${Code.waiting} - retryMs(lock, rank, queue.shortestMs)
 end
