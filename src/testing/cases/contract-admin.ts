@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import type { Run } from '../../store.ts';
 import { assertRising, type Cases, type ContractTrial, LONG_MS } from '../trial.ts';
 import { eventually } from '../wait.ts';
 
@@ -53,7 +54,12 @@ export const contractAdmin: Cases<ContractTrial> = {
 
   async 'a record outlasts its freshness'({ p, q, name, ttlMs }) {
     await p.link.record(name, 7, ttlMs / 2, LONG_MS);
-    await eventually(async () => !(await q.link.recall(name))?.fresh);
-    assert.deepEqual(await q.link.recall(name), { token: 7, fresh: false });
+    // One look decides: a store of several nodes may answer the next from one whose freshness ends a moment later.
+    let run: Run | undefined;
+    await eventually(async () => {
+      run = await q.link.recall(name);
+      return !run?.fresh;
+    });
+    assert.deepEqual(run, { token: 7, fresh: false });
   },
 };
