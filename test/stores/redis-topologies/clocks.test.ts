@@ -43,7 +43,8 @@ test.concurrent("when the server's clock steps back, locks are kept and tokens g
   const locks = await open(url, GRACE_MS);
   const lock = await locks.acquire('car');
   step('-1h');
-  expect((await locks.inspect('car')).now).toBeLessThan(Date.now() - HOUR_MS / 2);
+  // Valkey may show the old time for a moment longer.
+  await until(async () => (await locks.inspect('car')).now < Date.now() - HOUR_MS / 2);
   await expectKept(lock, await open(url, GRACE_MS));
 });
 
