@@ -20,7 +20,7 @@ export interface Terms extends Share {
 
 export const LEASE_OPTIONS = ['ttlMs', 'renew', 'maxHoldMs'];
 export const EXCLUSIVE_OPTIONS = ['waitMs', 'signal', ...LEASE_OPTIONS, 'id', 'meta'];
-export const LOCK_OPTIONS = [...EXCLUSIVE_OPTIONS, 'mode', 'limit', 'weight'];
+const LOCK_OPTIONS = [...EXCLUSIVE_OPTIONS, 'mode', 'limit', 'weight'];
 
 export const DAY_MS = 86_400_000;
 const MOST_PERMITS = 1_000_000_000;

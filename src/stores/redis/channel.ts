@@ -1,7 +1,6 @@
 import type { StoreContext } from '../../store.ts';
+import { CHANNEL_PREFIX } from './protocol.ts';
 import type { Subscriber } from './topology.ts';
-
-export const CHANNEL_PREFIX = 'lockstead:';
 
 /** The instance's own channel, on which scripts push grants and revocations. */
 export class Channel implements Subscriber {

@@ -1,5 +1,5 @@
 import type { Finding } from '../../store.ts';
-import { CHANNEL_PREFIX } from './channel.ts';
+import { CHANNEL_PREFIX } from './protocol.ts';
 import type { Server } from './topology.ts';
 
 export async function info(server: Server, section: string): Promise<Record<string, string | undefined>> {

@@ -1,4 +1,7 @@
-/** The numbers that the link and the lock script agree on. */
+/** What the link and the lock script agree on. */
+
+/** An instance's channel is this and its id. */
+export const CHANNEL_PREFIX = 'lockstead:';
 
 export const Op = {
   /** A plain claim is exclusive, with no id and no meta: its whole record is the value of the name's key. */

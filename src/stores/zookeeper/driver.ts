@@ -60,7 +60,7 @@ export interface Op {
   acls?: unknown[];
 }
 
-export const PERSISTENT = 0;
+const PERSISTENT = 0;
 export const EPHEMERAL = 1;
 export const EPHEMERAL_SEQUENTIAL = 3;
 export const ANY_VERSION = -1;

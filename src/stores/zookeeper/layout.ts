@@ -43,7 +43,7 @@ export interface ClaimData {
 export const encodeData = (data: object): Buffer => Buffer.from(JSON.stringify(data));
 export const decodeData = <T>(data: Buffer): T => JSON.parse(data.toString());
 
-export function encodeName(name: string): string {
+function encodeName(name: string): string {
   return DOTS.test(name) ? name.replaceAll('.', '%2E') : name.replace(UNSAFE, encodeURIComponent);
 }
 

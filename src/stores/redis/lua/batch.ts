@@ -1,3 +1,5 @@
+import { CHANNEL_PREFIX } from '../protocol.ts';
+
 /**
  * The start of every script that `Batcher` runs: the batch, the server's clock, tokens, and messages to other instances.
  *
@@ -64,7 +66,7 @@ local function reply()
   for to, messages in pairs(news) do
     local text = table.concat(messages, ' ')
     -- A user without channels still works: its waiters poll.
-    if to == instance then ownNews = text else redis.pcall('PUBLISH', 'lockstead:' .. to, text) end
+    if to == instance then ownNews = text else redis.pcall('PUBLISH', '${CHANNEL_PREFIX}' .. to, text) end
   end
   if not recovery then return { answers, ownNews } end
   if recovery.leftMs == 0 then return { answers, ownNews, recovery.runId } end

@@ -1,4 +1,4 @@
-import { Code } from '../protocol.ts';
+import { CHANNEL_PREFIX, Code } from '../protocol.ts';
 
 /**
  * Who waits for a name: helper `w` has their nonces in order, and helper `q` their records, with the queue's own under
@@ -23,7 +23,7 @@ local present = { [instance] = true }
 local function hasLeft(claim)
   if homeTag ~= '' or not claim.listening then return false end
   local who = string.match(claim.nonce, '^[^.]*')
-  if present[who] == nil then present[who] = redis.pcall('PUBSUB', 'NUMSUB', 'lockstead:' .. who)[2] ~= 0 end
+  if present[who] == nil then present[who] = redis.pcall('PUBSUB', 'NUMSUB', '${CHANNEL_PREFIX}' .. who)[2] ~= 0 end
   return not present[who]
 end
 
