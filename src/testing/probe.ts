@@ -1,10 +1,24 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Answer, Claim, Store, StoreLink } from '../store.ts';
+import { isFinal } from '../core/failure.ts';
+import type { Answer, Claim, Step, Store, StoreLink } from '../store.ts';
 import { eventually } from './wait.ts';
 
 export type ProbeClaim = { -readonly [K in keyof Claim]: Claim[K] };
+
+const MOST_ATTEMPTS = 4;
+
+/** A thrown error means "unknown", as when a first connection is slow, so the step is repeated as the core would. */
+async function answerTo(step: () => Step<Answer>): Promise<Answer> {
+  for (let attempts = 1; ; attempts++) {
+    try {
+      return await step();
+    } catch (error) {
+      if (isFinal(error) || attempts === MOST_ATTEMPTS) throw error;
+    }
+  }
+}
 
 /** Stands where the core would, but takes only the steps that a case asks for. */
 export class Probe {
@@ -42,7 +56,7 @@ export class Probe {
   async ask(name: string, fields?: Partial<Claim>): Promise<{ claim: ProbeClaim; answer: Answer }> {
     for (;;) {
       const claim = this.claim(name, fields);
-      const answer = this.accept(claim, await this.link.acquire(claim));
+      const answer = this.accept(claim, await answerTo(() => this.link.acquire(claim)));
       if (answer.state !== 'paused') return { claim, answer };
       await this.link.release(claim);
       await sleep(answer.retryMs);
@@ -57,7 +71,7 @@ export class Probe {
   }
 
   async renew(claim: ProbeClaim, extend = true): Promise<Answer['state']> {
-    return this.accept(claim, await this.link.renew(claim, extend)).state;
+    return this.accept(claim, await answerTo(() => this.link.renew(claim, extend))).state;
   }
 
   /** Renews a waiting claim until it is held. */

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, test as plainTest } from 'vitest';
 import { connect } from '../../../src/index.ts';
 import { startProxy } from '../../support/proxy.ts';
 import { urlOf } from '../../support/stores/zookeeper.ts';
+import { until } from '../../support/until.ts';
 import { openRawClient, startZooKeeper, TEST_CONFIG, type ZooKeeper } from '../../support/zookeeper.ts';
 
 /** Starts one server for the file. Gives a `test` whose `site` has a root of its own there, and closes what it opened. */
@@ -37,7 +38,8 @@ export function onOneServer() {
         async openByProxy(options = {}) {
           const proxy = await startProxy(server.port);
           proxies.push(proxy);
-          return { proxy, locks: await open(options, proxy.port) };
+          // A server that has only just started can take longer than a short ttl to open a session.
+          return { proxy, locks: await until(() => open(options, proxy.port)) };
         },
         /** The nodes that stand for names. */
         names: async () => (await raw.children(root)).filter((node) => node !== '%lockstead'),
