@@ -102,7 +102,7 @@ export const size: Suite = {
   fullGrace: true,
   async run(servers, { quick = false, workload }, results) {
     const { name, redises } = servers;
-    const count = (name === 'redis' || name === 'memory' ? 100_000 : 10_000) / (quick ? 10 : 1);
+    const count = quick ? 10_000 : 100_000;
     await servers.pastGrace;
     for (const redis of redises) {
       await redis.send('CONFIG', 'SET', 'slowlog-log-slower-than', 500);
