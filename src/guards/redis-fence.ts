@@ -1,114 +1,70 @@
 import { checkInteger, checkOptions, checkText, wrongType } from '../check.ts';
 import { LockLostError } from '../errors.ts';
 import type { RedisClient } from '../stores/redis/connections/from-client.ts';
+import { hashedPart } from '../stores/redis/connections/slots.ts';
+import { CommandTable, type FencedCommand, readCommands, type Word } from './redis-commands.ts';
 
-/** A command's name and its arguments, as in `['HSET', 'car:42', 'sold', 1]`. */
-export type FencedCommand = readonly [name: string, ...args: (string | number | Uint8Array)[]];
+export type { FencedCommand };
 
 export interface RedisFenceOptions {
   /** Forget the resource's last token this long after it was last touched. Default: never. */
   keepMs?: number | undefined;
 }
 
-/** Lua passes no more than about 8,000 values to one call. */
-const MOST_WORDS = 5_000;
-
 /**
- * KEYS: the resource. ARGV: 1 the resource as the caller wrote it; 2 the token; 3 keepMs or ''; 4 '1' in a Cluster;
- * then each command, as its number of words and the words.
+ * KEYS: the mark and, in a Cluster, the commands' keys. ARGV: 1 the token; 2 keepMs or ''; then each command, as its
+ * number of words and the words.
  *
- * A client puts its key prefix on KEYS alone, so the script reads it from there and puts it on the commands' keys.
- * Redis undoes nothing when a script fails, so all that can be checked is checked before the first write.
+ * It is short enough to be sent each time: a call that had to be sent again after NOSCRIPT could be overtaken.
  */
-const SCRIPT = `
-local resource, token = KEYS[1], ARGV[2]
-local prefix = string.sub(resource, 1, #resource - #ARGV[1])
-local inCluster = ARGV[4] == '1'
+const SCRIPT = `local call, replies, at = redis.call, {}, 3
+if tonumber(call('GET', KEYS[1]) or 0) > tonumber(ARGV[1]) then return { err = 'SUPERSEDED by a later token' } end
+if ARGV[2] == '' then call('SET', KEYS[1], ARGV[1]) else call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) end
+while ARGV[at] do replies[#replies + 1], at = call(unpack(ARGV, at + 1, at + ARGV[at])), at + ARGV[at] + 1 end
+return replies`;
 
--- What decides a key's slot in a Cluster: its hash tag, or else the whole key.
-local function hashed(key)
-  local tag = string.match(key, '^[^{]*{([^}]*)}')
-  return tag ~= '' and tag or key
-end
-
-local mark = resource .. ':lockstead-fence' .. (hashed(resource) == resource and '{' .. resource .. '}' or '')
-
-local function refuse(number, problem)
-  return redis.error_reply('BADFENCE commands[' .. number .. '] ' .. problem)
-end
-
-local commands, keys, known, at = {}, { mark, resource }, {}, 5
-while at <= #ARGV do
-  local words = { unpack(ARGV, at + 1, at + ARGV[at]) }
-  known[words[1]] = known[words[1]] or redis.call('COMMAND', 'INFO', words[1])[1]
-  local info = known[words[1]]
-  if not info then return refuse(#commands, 'is not a command that this server has') end
-  local arity, first, last, step = info[2], info[4], info[5], info[6]
-  if #words < math.abs(arity) or (arity > 0 and #words > arity) then
-    return refuse(#commands, 'has the wrong number of arguments')
-  end
-  for _, flag in ipairs(info[3]) do
-    if flag.ok == 'movablekeys' or flag.ok == 'noscript' then first = 0 end
-  end
-  if first == 0 then return refuse(#commands, 'must be a data command whose keys are in fixed places') end
-  for i = first + 1, last < 0 and #words + last + 1 or math.min(last + 1, #words), step do
-    words[i] = prefix .. words[i]
-    keys[#keys + 1] = words[i]
-  end
-  commands[#commands + 1], at = words, at + #words + 1
-end
-
-if inCluster then
-  -- Not left to the server: after one command on keys of two slots in a script, Valkey 9.1 fails every later script.
-  for _, key in ipairs(keys) do
-    if hashed(key) ~= hashed(resource) then
-      return redis.error_reply('BADFENCE In a Cluster, the resource and all keys of commands must have one hash tag, as in {car}:stock')
-    end
-  end
-  -- This fails while their slot is on the move and any of them could be on the other node.
-  redis.call('EXISTS', unpack(keys))
-end
-
-if tonumber(redis.call('GET', mark) or 0) > tonumber(token) then return redis.error_reply('SUPERSEDED by a later token') end
-if ARGV[3] == '' then redis.call('SET', mark, token) else redis.call('SET', mark, token, 'PX', ARGV[3]) end
-local replies = {}
-for i, words in ipairs(commands) do replies[i] = redis.call(unpack(words)) end
-return replies
-`;
-
-type Word = string | Buffer;
-
-function wordOf(word: unknown): Word {
-  if (typeof word === 'string') return word;
-  if (Number.isFinite(word)) return String(word);
-  if (word instanceof Uint8Array) return Buffer.from(word.buffer, word.byteOffset, word.byteLength);
-  throw wrongType('each word of commands', 'a string, a finite number or a Buffer', word);
+/** What is used of any kind of client. Only ioredis and iovalkey have a `status`. */
+interface Client {
+  readonly status?: string;
+  readonly options?: { readonly keyPrefix?: Word };
+  readonly _self?: { readonly _keyPrefix?: Word };
+  readonly isCluster?: boolean;
+  readonly masters?: unknown;
+  eval(script: string, ...args: unknown[]): Promise<unknown>;
 }
 
-function wordsOf(commands: readonly FencedCommand[]): Word[] {
-  if (!Array.isArray(commands)) throw wrongType('commands', 'an array of commands', commands);
-  const words = Array.from(commands, (command) => {
-    if (typeof command?.[0] !== 'string' || !Array.isArray(command)) {
-      throw wrongType('each of commands', "an array that starts with a name, such as ['GET', 'stock']", command);
-    }
-    return [String(command.length), ...Array.from(command, wordOf)];
-  }).flat();
-  if (words.length - commands.length > MOST_WORDS)
-    throw new RangeError(`commands must have at most ${MOST_WORDS} words`);
-  return words;
+const tables = new WeakMap<Client, CommandTable>();
+
+/** The client's own EVAL finds the node that has the keys. It puts its key prefix on them, and on no argument. */
+function evaluate(client: Client, script: string, keys: Word[], args: Word[]): Promise<unknown> {
+  return client.status
+    ? client.eval(script, keys.length, ...keys, ...args)
+    : client.eval(script, { keys, arguments: args });
 }
 
-function isCluster(client: RedisClient): boolean {
-  const members = client as { isCluster?: boolean; masters?: unknown } | undefined;
-  return members?.isCluster === true || members?.masters !== undefined;
+function join(start: Word, end: Word): Word {
+  if (typeof start === 'string' && typeof end === 'string') return start + end;
+  return Buffer.concat([Buffer.from(start), Buffer.from(end)]);
 }
 
-/** The client's own EVAL finds the node that has the key, and applies the key prefix. */
-function evaluate(client: RedisClient, key: string, args: Word[]): Promise<unknown> {
-  const redis = client as unknown as { eval?(script: string, ...args: unknown[]): Promise<unknown> } | undefined;
-  if (typeof redis?.eval !== 'function')
-    throw wrongType('client', 'a client of node-redis, ioredis or iovalkey', client);
-  return 'status' in redis ? redis.eval(SCRIPT, 1, key, ...args) : redis.eval(SCRIPT, { keys: [key], arguments: args });
+/** One character for each byte. */
+function bytesOf(word: Word): string {
+  return Buffer.from(word).toString('latin1');
+}
+
+/** The mark of a resource, less the client's prefix. It is in the resource's slot. */
+function markOf(prefix: Word, resource: string): Word {
+  const key = join(prefix, resource);
+  const text = String(key);
+  const mark = `${resource}:lockstead-fence`;
+  return hashedPart(text) === text ? join(join(`${mark}{`, key), '}') : mark;
+}
+
+/** Not left to the server, which would let keys pass that share a slot by chance. */
+function checkOneTag(prefix: Word, resource: string, keys: Word[]): void {
+  const tag = hashedPart(bytesOf(join(prefix, resource)));
+  if (keys.every((key) => hashedPart(bytesOf(join(prefix, key))) === tag)) return;
+  throw new TypeError('In a Cluster, the resource and all keys of commands must have one hash tag, as in {car}:stock');
 }
 
 /**
@@ -121,21 +77,39 @@ export async function fence(
   lock: { readonly name: string; readonly token: number },
   resource: string,
   commands: readonly FencedCommand[],
-  options: RedisFenceOptions = {},
+  options?: RedisFenceOptions,
 ): Promise<unknown[]> {
   const token = checkInteger('lock.token', lock?.token, 1, Number.MAX_SAFE_INTEGER);
   checkText('resource', resource, 1, 4096);
-  const { keepMs } = checkOptions(options, ['keepMs']);
+  const keepMs = options === undefined ? undefined : checkOptions(options, ['keepMs']).keepMs;
   if (keepMs !== undefined) checkInteger('keepMs', keepMs, 1, Number.MAX_SAFE_INTEGER);
-  const reply = evaluate(client, resource, [
-    resource,
-    `${token}`,
-    `${keepMs ?? ''}`,
-    isCluster(client) ? '1' : '0',
-    ...wordsOf(commands),
-  ]);
-  return (await reply.catch((error: Error) => {
-    if (error.message.startsWith('SUPERSEDED ')) throw new LockLostError(lock.name, 'superseded');
-    throw error.message.startsWith('BADFENCE ') ? new TypeError(error.message.slice('BADFENCE '.length)) : error;
-  })) as unknown[];
+  const copies = readCommands(commands);
+  const redis = client as unknown as Client;
+  if (typeof redis?.eval !== 'function') {
+    throw wrongType('client', 'a client of node-redis, ioredis or iovalkey', client);
+  }
+
+  const table = tables.get(redis) ?? (tables.set(redis, new CommandTable()).get(redis) as CommandTable);
+  const learning = table.learn(copies, (script, names) => evaluate(redis, script, [resource], names));
+  if (learning) await learning;
+
+  // Redis undoes nothing when a script fails, so all that can be checked is checked before it starts.
+  const prefix = (redis.status ? redis.options?.keyPrefix : redis._self?._keyPrefix) ?? '';
+  const inCluster = redis.isCluster === true || redis.masters !== undefined;
+  const keys = [markOf(prefix, resource)];
+  const args: Word[] = [`${token}`, `${keepMs ?? ''}`];
+  copies.forEach((command, index) => {
+    for (const place of table.keysOf(command, index)) {
+      // While a slot moves, a Cluster runs the script only on a node that has all of its keys.
+      if (inCluster) keys.push(command[place] as Word);
+      command[place] = join(prefix, command[place] as Word);
+    }
+    args.push(`${command.length}`, ...command);
+  });
+  if (inCluster) checkOneTag(prefix, resource, keys);
+  try {
+    return (await evaluate(redis, SCRIPT, keys, args)) as unknown[];
+  } catch (error) {
+    throw (error as Error).message.startsWith('SUPERSEDED ') ? new LockLostError(lock.name, 'superseded') : error;
+  }
 }

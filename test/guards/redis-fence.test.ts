@@ -137,3 +137,23 @@ test('in a Cluster, the mark moves with its slot', async () => {
   await cluster.moveSlot(await from.send('CLUSTER', 'KEYSLOT', 'b'), from, to);
   await expect(fence(client, holder(1), 'b', [['SET', 'b', 0]])).rejects.toMatchObject(superseded);
 });
+
+test('in a Cluster, nothing runs while the mark has moved and the data has not', async () => {
+  const client = await clientOf('ioredis 6', cluster.url(), { maxRedirections: 2, retryDelayOnTryAgain: 1 });
+  await fence(client, holder(2), '{f}', [['SET', '{f}', 1]]);
+  const [[from], [to]] = cluster.shards;
+  await cluster.moveSlot(await from.send('CLUSTER', 'KEYSLOT', 'f'), from, to, async () => {
+    await from.send('MIGRATE', '127.0.0.1', to.port, '{f}:lockstead-fence', 0, 5_000);
+    for (const token of [1, 3])
+      await expect(fence(client, holder(token), '{f}', [['INCR', '{f}']])).rejects.toThrow(/TRYAGAIN/);
+  });
+  expect(await fence(client, holder(2), '{f}', [['GET', '{f}']])).toEqual(['1']);
+});
+
+test('calls run in the order in which they were made, also where one has a command that is new to the client', async () => {
+  const client = await clientOf('node-redis 6', server.url);
+  const run = (...command) => fence(client, holder(1), 'log', [command]);
+  await run('RPUSH', 'log', 'a');
+  const replies = await Promise.all([run('LPOP', 'log'), run('RPUSH', 'log', 'b'), run('LLEN', 'log')]);
+  expect(replies).toEqual([['a'], [1], [1]]);
+});

@@ -17,11 +17,15 @@ function checksum(text: string): number {
   return crc;
 }
 
-/** If there is text between the first `{` and the next `}`, only that counts. */
-export function slotOf(key: string): number {
+/** What decides a key's slot: the text between its first `{` and the next `}` if there is any, or else all of it. */
+export function hashedPart(key: string): string {
   const open = key.indexOf('{');
   const close = open < 0 ? -1 : key.indexOf('}', open);
-  return checksum(close > open + 1 ? key.slice(open + 1, close) : key) % SLOTS;
+  return close > open + 1 ? key.slice(open + 1, close) : key;
+}
+
+export function slotOf(key: string): number {
+  return checksum(hashedPart(key)) % SLOTS;
 }
 
 const LETTERS = [...'abcdefghijklmnopqrstuvwxyz'];
