@@ -3,6 +3,7 @@ import { StoreUnavailableError, UnsupportedError } from '../../errors.ts';
 import {
   type Client,
   type Driver,
+  type Identity,
   NO_AUTH,
   NO_CHILDREN_FOR_EPHEMERALS,
   NO_DATA,
@@ -11,8 +12,9 @@ import {
   type Reply,
   type Result,
   type Stat,
-  type Watcher,
+  type Wanted,
 } from './driver.ts';
+import { openClient } from './open-client.ts';
 import type { Server, Settings } from './settings.ts';
 
 export interface Node {
@@ -26,11 +28,6 @@ export interface Refusal {
   readonly code: number;
 }
 
-export interface Identity {
-  readonly sessionId: Buffer;
-  readonly sessionPassword: Buffer;
-}
-
 interface Request extends Linked<Request> {
   send(): void;
   fail(error: Error): void;
@@ -39,8 +36,8 @@ interface Request extends Linked<Request> {
 /** Replies come in order, so further reads wait here, where a heartbeat can pass them. */
 const MOST_SENT = 64;
 const CONNECTION_LOSS = -4;
-
-export class SessionExpired extends Error {}
+/** The driver sets a watch if it is given a function. `openClient` sees to it that none is called. */
+const WATCH = (): void => {};
 
 /** The error for a code that the caller did not expect. */
 export function errorOf(code: number, path: string): Error {
@@ -54,10 +51,7 @@ export function errorOf(code: number, path: string): Error {
   return new Error(`ZooKeeper answered error ${code} for ${quoted}`);
 }
 
-/**
- * One TCP connection to one server. The driver's own reconnecting is switched off: it never notices silence, sends
- * waiting requests ahead of the credentials, and sets all watches again in one packet, which can be too large.
- */
+/** One TCP connection to one server, and the requests on it. */
 export class Connection {
   /** Resolves once the server has accepted the session. */
   readonly accepted: Promise<Identity & { timeoutMs: number }>;
@@ -71,36 +65,16 @@ export class Connection {
   private readonly unsent = new Chain<Request>();
   private reason: Error | undefined = undefined;
 
-  constructor(driver: Driver, settings: Settings, server: Server, sessionTimeout: number, identity?: Identity) {
-    const { sessionId, sessionPassword } = identity ?? {};
-    const client = driver.createClient('unused', { sessionTimeout, sessionId, sessionPassword });
-    const manager = client.connectionManager;
-    const { onSocketData } = manager;
+  constructor(driver: Driver, settings: Settings, server: Server, wanted: Wanted, changed: (path: string) => void) {
+    const heard = (): boolean => {
+      this.heardAt = performance.now();
+      return !this.reason;
+    };
+    const client = openClient(driver, settings, server, wanted, { heard, changed, end: (reason) => this.end(reason) });
     this.client = client;
     this.acls = settings.acl === 'open' ? driver.ACL.OPEN_ACL_UNSAFE : driver.ACL.CREATOR_ALL_ACL;
-    if (settings.digest) client.addAuthInfo('digest', settings.digest());
-    manager.findNextServer = (use) => use(server);
-    // The driver throws here on any error code that is newer than it is, such as "session moved" or "throttled".
-    manager.onSocketData = (data) => {
-      if (data.length > 0) this.heardAt = performance.now();
-      try {
-        if (!this.reason) onSocketData.call(manager, data);
-      } catch (cause) {
-        this.end(new Error(`ZooKeeper's reply could not be read: ${(cause as Error).message}`, { cause }));
-      }
-    };
-    client.connect();
-    manager.connect = () => {};
-
-    manager.socket.on('error', (error) => this.end(error));
-    client.once('expired', () => this.end(new SessionExpired('The ZooKeeper session expired')));
-    client.once('authenticationFailed', () => this.end(new StoreUnavailableError('ZooKeeper refused the credentials')));
     this.ended = new Promise((resolve) => {
-      manager.socket.prependOnceListener('close', () => {
-        // The driver stops its connect timer only on an error.
-        manager.socket.emit('error', new Error(`ZooKeeper at ${server.host}:${server.port} closed the connection`));
-        resolve(this.reason as Error);
-      });
+      client.connectionManager.socket.once('close', () => resolve(this.reason as Error));
     });
     this.accepted = new Promise((resolve, reject) => {
       this.ended.then(reject);
@@ -116,19 +90,19 @@ export class Connection {
   }
 
   /** A watch on the data fires when the node is changed or deleted. None is set if there is no node. */
-  data(path: string, watcher?: Watcher): Promise<Node | undefined> {
+  data(path: string, watch = false): Promise<Node | undefined> {
     return this.read<Buffer | undefined, Node>(
       path,
-      (reply) => this.client.getData(path, watcher, reply),
+      (reply) => this.client.getData(path, watch ? WATCH : undefined, reply),
       (data = NO_DATA, stat) => ({ data, stat }),
     );
   }
 
   /** A watch on the children fires when one comes or goes, or the node is deleted. */
-  children(path: string, watcher?: Watcher): Promise<string[] | undefined> {
+  children(path: string, watch = false): Promise<string[] | undefined> {
     return this.read<string[], string[]>(
       path,
-      (reply) => this.client.getChildren(path, watcher, reply),
+      (reply) => this.client.getChildren(path, watch ? WATCH : undefined, reply),
       (children) => children,
     );
   }
@@ -157,6 +131,14 @@ export class Connection {
     this.reason = reason;
     this.client.connectionManager.socket.destroy();
     for (const request of [...this.sent.toArray(), ...this.unsent.toArray()]) request.fail(reason);
+  }
+
+  /** The requests of one tick go in one write. */
+  private cork(): void {
+    const { socket } = this.client.connectionManager;
+    if (socket.writableCorked) return;
+    socket.cork();
+    process.nextTick(() => socket.uncork());
   }
 
   private read<T, R>(path: string, send: (reply: Reply<T>) => void, shape: (value: T, stat: Stat) => R) {
@@ -196,6 +178,7 @@ export class Connection {
           this.sent.push(request);
           // The driver would count on past 32 bits, and then throw.
           this.client.connectionManager.xid %= 2 ** 30;
+          this.cork();
           send(reply);
         },
       };

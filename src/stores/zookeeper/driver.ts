@@ -1,11 +1,18 @@
 import { loadDriver } from '../load-driver.ts';
 
+export interface Identity {
+  readonly sessionId: Buffer;
+  readonly sessionPassword: Buffer;
+}
+
+/** The session to ask for: a new one, or the one with this identity. */
+export interface Wanted extends Partial<Identity> {
+  readonly sessionTimeout: number;
+}
+
 /** The part of node-zookeeper-client that is used. A 64-bit number is 8 bytes, the most significant first. */
 export interface Driver {
-  createClient(
-    hosts: string,
-    options: { sessionTimeout: number; sessionId: Buffer | undefined; sessionPassword: Buffer | undefined },
-  ): Client;
+  createClient(hosts: string, options: Wanted): Client;
   ACL: { OPEN_ACL_UNSAFE: unknown[]; CREATOR_ALL_ACL: unknown[] };
 }
 
@@ -23,7 +30,6 @@ export interface Result {
   readonly err?: number;
 }
 
-export type Watcher = (event: { path: string }) => void;
 export type Reply<T> = (error: { code: number } | null | undefined, value: T, stat: Stat) => void;
 
 export interface Client {
@@ -34,8 +40,8 @@ export interface Client {
   getSessionId(): Buffer;
   getSessionPassword(): Buffer;
   getSessionTimeout(): number;
-  getData(path: string, watcher: Watcher | undefined, reply: Reply<Buffer | undefined>): void;
-  getChildren(path: string, watcher: Watcher | undefined, reply: Reply<string[]>): void;
+  getData(path: string, watcher: (() => void) | undefined, reply: Reply<Buffer | undefined>): void;
+  getChildren(path: string, watcher: (() => void) | undefined, reply: Reply<string[]>): void;
   /** `ops` is filled directly, because the transaction's own methods take version 0 for "any version". */
   transaction(): { ops: readonly Op[]; commit(reply: Reply<Result[] | undefined>): void };
   /** Not public, but the only way to the socket. The peer dependency is pinned for this reason. */
@@ -46,6 +52,9 @@ export interface Client {
     connect(): void;
     findNextServer(use: (server: { host: string; port: number }) => void): void;
     onSocketData(data: Buffer): void;
+    registerDataWatcher(): void;
+    registerChildWatcher(): void;
+    watcherManager: { emit(event: { path: string }): void };
   };
 }
 

@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { StoreUnavailableError } from '../../errors.ts';
 import type { Claim, StoreContext } from '../../store.ts';
+import { Backlog } from './backlog.ts';
 import { Batcher } from './batcher.ts';
+import type { Crowding } from './crowding.ts';
 import { Deferred } from './deferred.ts';
-import type { Watcher } from './driver.ts';
-import type { Entry } from './entry.ts';
+import { Entry } from './entry.ts';
 import { tagOf } from './layout.ts';
 import { Line } from './line.ts';
 import { Session, type SessionUser } from './session.ts';
@@ -24,20 +25,33 @@ export function pathBytesOf(path: string, { nonce, weight, limit }: Claim): numb
   return 2 * (Buffer.byteLength(path) + 40 + tagOf('', nonce).length) + `${weight}${limit}`.length;
 }
 
+/** What all lanes of a link have in common. */
+export interface Shared {
+  readonly settings: Settings;
+  readonly context: StoreContext;
+  /** By nonce. */
+  readonly entries: Map<string, Entry>;
+  /** How often a name is found taken, and how often one that was found free is left to others. */
+  readonly onArrival: Crowding;
+  readonly onLeaving: Crowding;
+}
+
 /** One session, and the claims that live on it. */
 export class Lane implements SessionUser {
   readonly id = randomBytes(7).toString('hex');
   /** The session timeout that was asked for. */
   readonly askedMs: number;
   readonly context: StoreContext;
+  readonly entries: Shared['entries'];
+  readonly onArrival: Crowding;
+  readonly onLeaving: Crowding;
   readonly session: Session;
   readonly batcher: Batcher;
+  readonly backlog = new Backlog();
   /** By path. */
   readonly lines = new Map<string, Line>();
   /** Whether a claim was made since this was last cleared. */
   used = true;
-  /** The link's entries, by nonce. */
-  private readonly entries: Map<string, Entry>;
   private readonly stalledLines = new Set<Line>();
   private readonly unpublished = new Set<Entry>();
   private publishTimer: NodeJS.Timeout | undefined = undefined;
@@ -45,17 +59,15 @@ export class Lane implements SessionUser {
   private pathBytes = 0;
   private warned = false;
 
-  constructor(settings: Settings, context: StoreContext, askedMs: number, entries: Map<string, Entry>) {
+  constructor({ settings, context, entries, onArrival, onLeaving }: Shared, askedMs: number) {
     this.askedMs = askedMs;
     this.context = context;
     this.entries = entries;
+    this.onArrival = onArrival;
+    this.onLeaving = onLeaving;
     this.session = new Session(settings, askedMs, this);
     this.batcher = new Batcher(this.session);
   }
-
-  readonly watcher: Watcher = ({ path }) => {
-    (this.lines.get(path) ?? this.lines.get(path.slice(0, path.lastIndexOf('/'))))?.changed(path);
-  };
 
   hasRoom(bytes: number): boolean {
     return this.pathBytes + bytes <= MOST_PATH_BYTES;
@@ -63,27 +75,13 @@ export class Lane implements SessionUser {
 
   add(claim: Claim, path: string, bytes: number): Entry {
     const line = this.lines.get(path) ?? new Line(this, path);
-    const entry: Entry = {
-      claim,
-      line,
-      tag: tagOf(this.id, claim.nonce),
-      bytes,
-      state: 'new',
-      node: undefined,
-      twin: undefined,
-      token: 0,
-      expiresAt: performance.now() + claim.queueMs,
-      toldWaiting: false,
-      published: false,
-      version: 0,
-      revoked: false,
-      outcome: undefined,
-    };
+    const entry = new Entry(claim, line);
     this.used = true;
     this.pathBytes += bytes;
     this.lines.set(path, line);
     this.entries.set(claim.nonce, entry);
-    line.add(entry);
+    line.entries.push(entry);
+    line.write(entry);
     return entry;
   }
 
@@ -97,7 +95,7 @@ export class Lane implements SessionUser {
   }
 
   forgotten(entry: Entry): void {
-    this.pathBytes -= entry.bytes;
+    this.pathBytes -= pathBytesOf(entry.line.path, entry.claim);
     this.unpublished.delete(entry);
     this.entries.delete(entry.claim.nonce);
   }
@@ -119,7 +117,7 @@ export class Lane implements SessionUser {
   stalled(line: Line, error: unknown): void {
     this.stalledLines.add(line);
     if (this.warned || !(error instanceof StoreUnavailableError)) return;
-    if (![...line.entries.values()].some((entry) => entry.state === 'leaving' && entry.node)) return;
+    if (!line.entries.toArray().some((entry) => entry.state === 'leaving' && entry.node)) return;
     this.warned = true;
     this.context.warn('ZOOKEEPER_CANNOT_RELEASE', `A lock stays taken until this instance closes. ${error.message}`);
   }
@@ -130,15 +128,19 @@ export class Lane implements SessionUser {
 
   connected(): void {
     for (const line of this.lines.values()) {
-      line.distrust();
+      line.reader.distrust();
       line.start();
     }
   }
 
   expired(): void {
     for (const line of this.lines.values()) {
-      for (const entry of [...line.entries.values()]) if (entry.node) line.vanished(entry, true);
+      for (const entry of line.entries.toArray()) if (entry.node) line.vanished(entry, true);
     }
+  }
+
+  changed(path: string): void {
+    (this.lines.get(path) ?? this.lines.get(path.slice(0, path.lastIndexOf('/'))))?.changed(path);
   }
 
   beat(): void {

@@ -1,6 +1,7 @@
 import type { StoreContext } from '../../store.ts';
+import { Crowding } from './crowding.ts';
 import type { Entry } from './entry.ts';
-import { Lane } from './lane.ts';
+import { Lane, type Shared } from './lane.ts';
 import type { Line } from './line.ts';
 import type { Settings } from './settings.ts';
 
@@ -15,18 +16,19 @@ const CLOSE_MS = 450;
  * A link's sessions. Most links only ever have the first, whose timeout is the instance's ttl. Another is opened for
  * claims with a shorter ttl, or when one is full.
  */
-export class Lanes {
+export class Lanes implements Shared {
   readonly first: Lane;
-  /** By nonce. */
   readonly entries = new Map<string, Entry>();
-  private readonly settings: Settings;
-  private readonly context: StoreContext;
+  readonly onArrival = new Crowding();
+  readonly onLeaving = new Crowding();
+  readonly settings: Settings;
+  readonly context: StoreContext;
   private all: Lane[];
 
   constructor(settings: Settings, context: StoreContext) {
     this.settings = settings;
     this.context = context;
-    this.first = new Lane(settings, context, Math.min(Math.floor(context.ttlMs), LONGEST_SESSION_MS), this.entries);
+    this.first = new Lane(this, Math.min(Math.floor(context.ttlMs), LONGEST_SESSION_MS));
     this.all = [this.first];
   }
 
@@ -36,7 +38,7 @@ export class Lanes {
     while (askedMs > ttlMs) askedMs = Math.floor(askedMs / 2);
     let lane = this.all.find((each) => each.askedMs === askedMs && each.hasRoom(bytes));
     if (!lane && this.all.length < MOST_LANES) {
-      lane = new Lane(this.settings, this.context, askedMs, this.entries);
+      lane = new Lane(this, askedMs);
       this.all.push(lane);
     }
     return lane;

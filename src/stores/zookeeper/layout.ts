@@ -73,6 +73,9 @@ export const ownPath = (root: string, node: 'tokens' | 'swept' | 'runs'): string
 /** A tag starts with the id of those who may delete the node, and ends with the number of the claim's nonce. */
 export const tagOf = (laneId: string, nonce: string): string => `${laneId}_${nonce.slice(nonce.lastIndexOf('.') + 1)}`;
 
+/** The other way, for a tag of this instance. */
+export const nonceOf = (instance: string, tag: string): string => `${instance}.${tag.slice(tag.indexOf('_') + 1)}`;
+
 const shareOf = ({ weight, limit }: Share): string => `${weight}.${limit === Infinity ? 0 : limit}`;
 
 export const firstNode = (tag: string, share: Share): string => `0.${tag}.${shareOf(share)}__lock__0000000000`;

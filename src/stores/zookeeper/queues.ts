@@ -5,8 +5,8 @@ import type { Node } from './connection.ts';
 import { Deferred } from './deferred.ts';
 import { BAD_VERSION, NO_NODE, remove, setData, timeOf } from './driver.ts';
 import { type ClaimData, decodeData, encodeData, type Place, pathOf, queueOf, tagIn, tagOf } from './layout.ts';
+import { removeIfIdle } from './name-node.ts';
 import type { Session } from './session.ts';
-import { removeIfIdle } from './sweep.ts';
 
 /** How long to wait for a new holder to show its token. One that is frozen never does. */
 const TOKEN_WAIT_MS = 500;
@@ -31,11 +31,16 @@ function storedClaim({ node: child, tag, weight, limit }: Place, node: Node): St
 /** Reads a holder's node once it has been written to. Undefined if it has gone. */
 async function readPublished(session: Session, path: string): Promise<Node | undefined> {
   const change = new Deferred();
-  const node = await session.data(path, () => change.resolve());
-  if (node?.stat.version !== 0) return node;
-  await change.within(TOKEN_WAIT_MS);
-  // It did hold the name when the queue was read.
-  return (await session.data(path)) ?? node;
+  session.changes.once(path, change.resolve);
+  try {
+    const node = await session.data(path, true);
+    if (node?.stat.version !== 0) return node;
+    await change.within(TOKEN_WAIT_MS);
+    // It did hold the name when the queue was read.
+    return (await session.data(path)) ?? node;
+  } finally {
+    session.changes.off(path, change.resolve);
+  }
 }
 
 export async function readQueue(session: Session, name: string, most: number, now: number): Promise<StoredQueue> {

@@ -1,33 +1,13 @@
 import { replaceIfWorn } from './counter.ts';
-import {
-  BAD_VERSION,
-  check,
-  create,
-  NO_AUTH,
-  NO_DATA,
-  NO_NODE,
-  NODE_EXISTS,
-  NOT_EMPTY,
-  type Op,
-  remove,
-  setData,
-  timeOf,
-} from './driver.ts';
-import { decodeName, MADE_HERE, ownPath } from './layout.ts';
+import { BAD_VERSION, check, create, NO_DATA, NODE_EXISTS, type Op, remove, setData, timeOf } from './driver.ts';
+import { decodeName, ownPath } from './layout.ts';
+import { removeIfIdle } from './name-node.ts';
 import { runIn } from './runs.ts';
 import type { Session } from './session.ts';
 
 /** A sweep reads every name and record, so with many of them sweeps are further apart. */
 const MS_A_NODE = 10;
 const AT_ONCE = 32;
-
-/** Deletes a name's node if it is empty and Lockstead made it. Says whether it is gone. */
-export async function removeIfIdle(session: Session, path: string): Promise<boolean> {
-  const node = await session.data(path);
-  if (!node) return true;
-  if (node.stat.numChildren > 0 || !node.data.equals(MADE_HERE)) return false;
-  return session.attempt([remove(path)], NO_NODE, NOT_EMPTY, NO_AUTH);
-}
 
 /** A node that cannot be read, such as another user's, does not end the sweep. */
 async function forEachChild(session: Session, path: string, visit: (path: string) => Promise<unknown>): Promise<void> {

@@ -126,6 +126,20 @@ describe.concurrent('nodes', () => {
     await until(async () => (await site.names()).length === 0);
   });
 
+  test('nor does one that waited alone, which then queues again', async ({ site }) => {
+    const [a, b] = [await site.open(), await site.open()];
+    const first = await a.acquire('a');
+    const order = [];
+    const alone = b.withLock('a', () => order.push('alone'));
+    const [, node] = await until(async () => (await site.claims('a')).length === 2 && site.claims('a'));
+    const rival = a.withLock('a', { id: 'rival' }, () => order.push('rival'));
+    await until(async () => (await site.claims('a')).length === 3);
+    await site.raw.call('remove', `${site.root}/a/${node}`);
+    await first.release();
+    await Promise.all([alone, rival]);
+    expect(order).toEqual(['rival', 'alone']);
+  });
+
   test.for([1, 2])(
     'with %i permits, waiters do not poll and a release wakes only the next',
     async (limit, { site }) => {
@@ -333,6 +347,41 @@ test('no session owns more paths than the transaction that ends it can carry', a
   expect(sessions.length).toBeGreaterThan(1);
   for (const paths of sessions) expect(paths.length).toBeLessThan(1_000_000);
   expect(await held.release()).toBe(true);
+});
+
+test('names that are taken are queued for in shared transactions, as are those that are free', async ({ site }) => {
+  const [a, b] = [await site.open(), await site.open()];
+  const transactions = async () => Number(/Zxid: (\w+)/.exec(await site.server.ask('srvr'))[1]);
+  const names = Array.from({ length: 640 }, (_, index) => `name${index}`);
+  const held = await Promise.all(names.map((name) => a.acquire(name)));
+  // The first calls teach each side that the other is there.
+  const serve = async (from, to) => {
+    const calls = names.slice(from, to).map((name) => b.withLock(name, () => {}));
+    await until(async () => (await site.claims(names[to - 1])).length === 2);
+    await Promise.all([...calls, ...held.slice(from, to).map((lock) => lock.release())]);
+    await until(async () => (await site.names()).length === names.length - to);
+  };
+  await serve(0, 40);
+  const before = await transactions();
+  await serve(40, 640);
+  expect((await transactions()) - before).toBeLessThan(450);
+});
+
+test("a renewal passes the releases that are waiting their turn, and learns of its lock's deletion", async ({
+  site,
+}) => {
+  const probe = new Probe(storeOf(site), 'p', 60_000);
+  const asked = await Promise.all(Array.from({ length: 2_000 }, (_, index) => probe.ask(`name${index}`)));
+  const [{ claim }, ...others] = asked;
+  await probe.link.inspect(claim.name, 1);
+  const [node] = await site.claims(claim.name);
+  let released = 0;
+  const releases = others.map((other) => probe.link.release(other.claim).then(() => released++));
+  await site.raw.call('remove', `${site.root}/${claim.name}/${node}`);
+  expect(await probe.link.renew(claim, true)).toEqual({ state: 'gone' });
+  expect(released).toBeLessThan(1_700);
+  await Promise.all(releases);
+  await probe.close();
 });
 
 test('a restart keeps the locks, and tokens rise', async ({ site }) => {
