@@ -41,6 +41,14 @@ async function useEveryFeature(one, two) {
   for (const options of [{ mode: 'shared' }, { limit: 3, weight: 1 }]) {
     await one.withLock('c', options, () => two.withLock('c', options, () => two.inspect('c')));
   }
+  const writer = await one.acquire('crowd');
+  const readers = Promise.all(Array.from({ length: 20 }, () => two.acquire('crowd', { mode: 'shared' })));
+  await until(async () => (await one.inspect('crowd')).waiters.length === 20);
+  await writer.release();
+  await readers;
+  expect((await one.inspect('crowd')).holders).toHaveLength(20);
+  await Promise.all((await readers).map((lock) => lock.release()));
+
   await (await one.acquire('d', { id: 'job' })).detach();
   await (await two.resume('d', 'job')).detach();
   expect(await one.release('d', 'job')).toBe(true);

@@ -26,7 +26,12 @@ const onClaim = fc.record({
   type: fc.constantFrom('release', 'release', 'release', 'repeat', 'renew', 'revoke', 'force', 'hand-over'),
   pick: fc.nat(20),
 });
-const steps = fc.array(fc.oneof(acquire, onClaim), { maxLength: 30, size: 'max' });
+const mixed = (maxLength: number) => fc.array(fc.oneof(acquire, onClaim), { maxLength, size: 'max' });
+/** Starts with more holders, or more waiters, than Redis keeps in one string. */
+const crowded = fc
+  .tuple(fc.constantFrom(1, 20, Infinity), acquire, mixed(16))
+  .map(([limit, first, rest]) => [...Array(14).fill({ ...first, share: { weight: 1, limit }, wait: true }), ...rest]);
+const steps = fc.oneof({ arbitrary: mixed(30), weight: 5 }, crowded);
 
 /** Takes the steps on the store and on a plain array, and compares the two after each. */
 async function compare(probes: Probe[], name: string, script): Promise<void> {

@@ -1,4 +1,7 @@
+import { setImmediate } from 'node:timers';
+import { RUN_FIELDS } from './lua/batch.ts';
 import type { Script } from './script.ts';
+import type { Step } from './step.ts';
 import type { Server } from './topology.ts';
 
 /** With this many steps in a call, client and server work at the same time, and no script holds the server for long. */
@@ -17,12 +20,8 @@ export interface Report {
   /** How much of a recovery grace is left, and why. */
   readonly pauseMs: number;
   readonly pauseCause: 'started' | 'promoted' | 'evicted' | undefined;
-}
-
-/** One step in a batch. */
-export interface Pending {
-  answer(value: unknown, report: Report): void;
-  reject(error: unknown): void;
+  /** The `performance.now()` until which the server that answered can be relied on. The host sets it. */
+  trustedUntil: number;
 }
 
 export interface BatchHost {
@@ -30,19 +29,34 @@ export interface BatchHost {
   header(server: Server): string[];
   /** Called before the steps are answered. If it throws, they all fail. */
   replied(server: Server, report: Report): void;
+  answer(step: Step, value: unknown, report: Report): void;
   /** Gives the error with which the steps fail. */
   failed(error: unknown): unknown;
 }
 
 type Reply = [unknown[], string, string?, number?, Report['pauseCause']?];
 
-/** Sends all the steps that one tick asks of one server in one script call, in order. */
+function encode(steps: readonly Step[], tags: readonly string[]): string {
+  const runs: unknown[] = [];
+  let run: Step | undefined;
+  for (const [index, step] of steps.entries()) {
+    if (run?.op === step.op && run.ttlMs === step.ttlMs && run.details === step.details) {
+      runs[runs.length - RUN_FIELDS + 1] = index + 1;
+    } else {
+      run = step;
+      runs.push(step.op, index + 1, `${step.ttlMs}`, step.details);
+    }
+  }
+  return JSON.stringify([runs, steps.map((step) => step.name), steps.map((step) => step.nonce), tags]);
+}
+
+/** Sends all the steps that one turn of the event loop asks of one server in one script call, in order. */
 export class Batcher {
   private readonly server: Server;
   private readonly script: Script;
   private readonly host: BatchHost;
-  private fields: unknown[] = [];
-  private pending: Pending[] = [];
+  private steps: Step[] = [];
+  private tags: string[] = [];
   private scheduled = false;
   private lastTurn: Promise<void> = Promise.resolve();
 
@@ -52,34 +66,27 @@ export class Batcher {
     this.host = host;
   }
 
-  add(
-    pending: Pending,
-    op: number,
-    tag: string,
-    name: string,
-    nonce: string,
-    ttl: string,
-    details: object | number,
-  ): void {
-    this.fields.push(op, tag, name, nonce, ttl, details);
-    if (this.pending.push(pending) === MOST_STEPS) this.flush();
+  /** `tag` is the hash tag of the step's slot, or '' outside a Cluster. */
+  add(step: Step, tag: string): void {
+    if (tag) this.tags.push(tag);
+    if (this.steps.push(step) === MOST_STEPS) this.flush();
     else if (!this.scheduled) {
       this.scheduled = true;
-      // After the promise jobs of this tick, so that callers who were woken together are sent together.
-      process.nextTick(this.endOfTick);
+      // Once all that has arrived is read, so that callers woken by a reply and by a pushed grant are sent together.
+      setImmediate(this.endOfTurn);
     }
   }
 
-  private readonly endOfTick = (): void => {
+  private readonly endOfTurn = (): void => {
     this.scheduled = false;
-    if (this.pending.length > 0) this.flush();
+    if (this.steps.length > 0) this.flush();
   };
 
   private flush(): void {
-    const { fields, pending } = this;
-    this.fields = [];
-    this.pending = [];
-    void this.send(fields, pending);
+    const { steps, tags } = this;
+    this.steps = [];
+    this.tags = [];
+    void this.send(steps, tags);
   }
 
   /**
@@ -92,7 +99,7 @@ export class Batcher {
     return turn;
   }
 
-  private async send(fields: unknown[], pending: Pending[]): Promise<void> {
+  private async send(steps: Step[], tags: string[]): Promise<void> {
     const { server, host } = this;
     const sentAt = performance.now();
     const connects = server.connects;
@@ -100,9 +107,9 @@ export class Batcher {
     let report: Report;
     try {
       const args = host.header(server);
-      args.push(JSON.stringify(fields));
+      args.push(encode(steps, tags));
       const reply = (await this.script.run(server, args)) as Reply;
-      if (pending.length > MOST_STEPS / 2) await this.turn();
+      if (steps.length > MOST_STEPS / 2) await this.turn();
       answers = reply[0];
       report = {
         sentAt,
@@ -111,13 +118,14 @@ export class Batcher {
         runId: reply[2],
         pauseMs: reply[3] ?? 0,
         pauseCause: reply[4],
+        trustedUntil: Infinity,
       };
       host.replied(server, report);
     } catch (error) {
       const reason = host.failed(error);
-      for (const step of pending) step.reject(reason);
+      for (const step of steps) step.reject(reason);
       return;
     }
-    for (let i = 0; i < pending.length; i++) (pending[i] as Pending).answer(answers[i], report);
+    for (let i = 0; i < steps.length; i++) host.answer(steps[i] as Step, answers[i], report);
   }
 }

@@ -1,25 +1,37 @@
 import type { Claim, Run } from '../../store.ts';
 
 /** Whether a claim's whole record fits in the value of its name's key. */
-export function isPlain(claim: Claim): boolean {
-  return claim.limit === 1 && claim.id === undefined && claim.meta === undefined;
+export function isBare(claim: Claim): boolean {
+  return claim.id === undefined && claim.meta === undefined;
 }
 
-/** A claim as the scripts take it. JSON leaves out what is undefined, and has no Infinity. */
+/** A bare claim for a mutex. The key's value is then also its id. */
+export function isPlain(claim: Claim): boolean {
+  return claim.limit === 1 && isBare(claim);
+}
+
+let lastBare: Partial<Claim> = {};
+
+/** What the script needs of a bare claim: the same object as last time if it can be, to form a run. */
+export function bareDetailsOf(claim: Claim, token?: number): object {
+  const { weight, turns, queueMs, wait } = claim;
+  const limit = storedLimit(claim);
+  const last = lastBare;
+  const sameGrant = weight === last.weight && limit === last.limit && turns === last.turns && token === last.token;
+  if (sameGrant && queueMs === last.queueMs && wait === last.wait) return last;
+  lastBare = { weight, limit, turns, queueMs, wait, token };
+  return lastBare;
+}
+
+/** JSON has no Infinity. */
+function storedLimit({ limit }: Claim): number {
+  return limit === Infinity ? 0 : limit;
+}
+
+/** A claim as the scripts take it. JSON leaves out what is undefined. */
 export function detailsOf(claim: Claim, extend?: boolean, from?: string): object {
-  const { weight, limit, turns, id, meta, queueMs, wait, token } = claim;
-  return {
-    weight,
-    limit: limit === Infinity ? 0 : limit,
-    turns,
-    id,
-    meta,
-    queueMs,
-    wait,
-    token: token || undefined,
-    extend,
-    from,
-  };
+  const { weight, turns, id, meta, queueMs, wait, token } = claim;
+  return { weight, limit: storedLimit(claim), turns, id, meta, queueMs, wait, token: token || undefined, extend, from };
 }
 
 /** What is left of a fixed expiry, with room for the drift that the core took off it. */
@@ -28,6 +40,5 @@ export function remainingMs(claim: Claim): number {
 }
 
 export function readRun(value: unknown): Run | undefined {
-  const [token, fresh] = value as [number, number];
-  return token ? { token, fresh: fresh === 1 } : undefined;
+  return Array.isArray(value) ? { token: value[0], fresh: value[1] === 1 } : undefined;
 }

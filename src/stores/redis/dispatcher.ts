@@ -1,22 +1,18 @@
 import { UnsupportedError } from '../../errors.ts';
 import type { StoreContext } from '../../store.ts';
-import { Batcher, type BatchHost, type Pending, type Report } from './batcher.ts';
+import { Batcher, type BatchHost, type Report } from './batcher.ts';
 import { Channel } from './channel.ts';
 import { evictionFinding } from './diagnosis.ts';
 import { Code, Op } from './protocol.ts';
 import type { Script } from './script.ts';
+import type { Reader, Step } from './step.ts';
 import type { Server, Topology } from './topology.ts';
-
-/** Turns a step's raw answer into its result. `trustedUntil` is how long the server that gave it can be relied on. */
-export type Reader<T> = (value: unknown, report: Report, trustedUntil: number) => T;
 
 /** Sends each step to the primary that has its name, and accepts answers only from a server that is still the primary. */
 export class Dispatcher implements BatchHost {
   readonly topology: Topology;
   /** The client's own key prefix and the store's. */
   readonly prefix: string;
-  /** Of the reply that is being read. */
-  trustedUntil = Infinity;
   private readonly script: Script;
   private readonly context: StoreContext;
   private readonly graceMs: number;
@@ -24,7 +20,7 @@ export class Dispatcher implements BatchHost {
   private readonly batchers = new WeakMap<Server, Batcher>();
   private opening: Promise<void> | undefined = undefined;
   /** Steps that were asked for before the topology was known, in order. Undefined once it is. */
-  private early: Step<unknown>[] | undefined = [];
+  private early: Step[] | undefined = [];
   private used = false;
   private newsLost = false;
   private evictionWarned = false;
@@ -46,9 +42,9 @@ export class Dispatcher implements BatchHost {
   send<T>(read: Reader<T>, op: number, name: string, nonce = '', ttlMs = 0, details: object | number = 0): Promise<T> {
     if (op !== Op.check) this.used = true;
     return new Promise<T>((resolve, reject) => {
-      const step = new Step(this, read, resolve, reject, op, name, nonce, ttlMs, details);
+      const step: Step<T> = { op, name, nonce, ttlMs, details, read, resolve, reject };
       if (!this.early) this.dispatch(step);
-      else if (this.early.push(step as Step<unknown>) === 1) this.open().catch(() => {});
+      else if (this.early.push(step) === 1) this.open().catch(() => {});
     });
   }
 
@@ -70,12 +66,11 @@ export class Dispatcher implements BatchHost {
     return this.opening;
   }
 
-  dispatch<T>(step: Step<T>): void {
+  private dispatch(step: Step): void {
     const { topology } = this;
     try {
       const key = this.prefix + step.name;
-      const batcher = this.batcherOf(topology.locate(key));
-      batcher.add(step, step.op, topology.tagOf(key), step.name, step.nonce, `${step.ttlMs}`, step.details);
+      this.batcherOf(topology.locate(key)).add(step, topology.tagOf(key));
     } catch (error) {
       topology.refresh();
       step.reject(error);
@@ -89,13 +84,12 @@ export class Dispatcher implements BatchHost {
   }
 
   replied(server: Server, report: Report): void {
-    this.trustedUntil = Infinity;
     if (this.graceMs > 0 && report.runId !== undefined) {
       const vouchedAt = this.topology.vouchedAt(server, report.runId);
       // A deposed primary goes on answering. Its successor pauses for one grace, counted from after the last check.
       if (vouchedAt < report.sentAt - this.graceMs / 2)
         throw new Error('This Redis server is not known to be the primary');
-      this.trustedUntil = Math.min(vouchedAt, report.sentAt) + this.graceMs;
+      report.trustedUntil = Math.min(vouchedAt, report.sentAt) + this.graceMs;
     }
     // Not for the reply to `connect`, when nobody can be listening for warnings yet.
     if (this.used && !this.surveyed.has(server)) void this.survey(server);
@@ -104,6 +98,19 @@ export class Dispatcher implements BatchHost {
     // The reply that was lost may have carried grants.
     this.newsLost = false;
     this.context.wakeAll();
+  }
+
+  answer(step: Step, value: unknown, report: Report): void {
+    try {
+      if (value === Code.again) this.dispatch(step);
+      else if (value !== Code.moved) step.resolve(step.read(value, report));
+      else {
+        this.topology.refresh();
+        throw new Error('The Cluster slot of this name is being moved');
+      }
+    } catch (error) {
+      step.reject(error);
+    }
   }
 
   failed(cause: unknown): unknown {
@@ -131,53 +138,5 @@ export class Dispatcher implements BatchHost {
     if (!finding?.remedy || this.evictionWarned) return;
     this.evictionWarned = true;
     this.context.warn('EVICTION_POLICY', `${finding.detail}. ${finding.remedy}`);
-  }
-}
-
-class Step<T> implements Pending {
-  readonly op: number;
-  readonly name: string;
-  readonly nonce: string;
-  readonly ttlMs: number;
-  readonly details: object | number;
-  readonly reject: (error: unknown) => void;
-  private readonly dispatcher: Dispatcher;
-  private readonly read: Reader<T>;
-  private readonly resolve: (result: T) => void;
-
-  constructor(
-    dispatcher: Dispatcher,
-    read: Reader<T>,
-    resolve: (result: T) => void,
-    reject: (error: unknown) => void,
-    op: number,
-    name: string,
-    nonce: string,
-    ttlMs: number,
-    details: object | number,
-  ) {
-    this.dispatcher = dispatcher;
-    this.read = read;
-    this.resolve = resolve;
-    this.reject = reject;
-    this.op = op;
-    this.name = name;
-    this.nonce = nonce;
-    this.ttlMs = ttlMs;
-    this.details = details;
-  }
-
-  answer(value: unknown, report: Report): void {
-    const { dispatcher } = this;
-    try {
-      if (value === Code.again) dispatcher.dispatch(this);
-      else if (value !== Code.moved) this.resolve(this.read(value, report, dispatcher.trustedUntil));
-      else {
-        dispatcher.topology.refresh();
-        throw new Error('The Cluster slot of this name is being moved');
-      }
-    } catch (error) {
-      this.reject(error);
-    }
   }
 }

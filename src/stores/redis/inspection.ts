@@ -1,15 +1,14 @@
 import type { StoredClaim, StoredQueue } from '../../store.ts';
+import { Flag } from './protocol.ts';
 
 const PAGE = 100;
+/** One object for every name that is read whole, so that the steps of a listing form one run. */
+const FIRST_PAGE = { holders: '0', waiters: '0', most: PAGE };
 
-interface Page {
-  now: number;
-  foreign?: { what: string; id?: string | false; expiresAt?: number };
-  claims?: (Omit<StoredClaim, 'token'> & { token: string })[];
-  /** Cursors, absent on the last page. */
-  holders?: string;
-  waiters?: string;
-}
+type Foreign = [what: string, expiresAt: number, id?: string];
+type Shown = [string, string, string, string, number, number, number, number, number, number];
+/** A cursor is empty after its last page. */
+type Page = [now: number, holders: string, waiters: string, foreign: Foreign | '', ...claims: Shown[]];
 
 /** Reads a name's claims a page at a time, so that a long queue does not hold the server. */
 export async function inspect(
@@ -17,39 +16,57 @@ export async function inspect(
   most: number,
   readPage: (details: object) => Promise<unknown>,
 ): Promise<StoredQueue> {
-  const holders = new Map<string, StoredClaim>();
-  const waiters = new Map<string, StoredClaim>();
-  let page: Page = { now: 0, holders: '0', waiters: '0' };
-  do {
-    const details = { holders: page.holders, waiters: page.waiters, most: Math.min(most, PAGE) };
-    page = JSON.parse((await readPage(details)) as string);
-    for (const shown of page.claims ?? []) {
-      const claim = { ...shown, token: Number(shown.token), limit: shown.limit || Infinity };
-      // One that was granted between two pages is seen on both sides.
-      waiters.delete(claim.nonce);
-      (claim.token ? holders : waiters).set(claim.nonce, claim);
+  let holders: StoredClaim[] = [];
+  let waiters: StoredClaim[] = [];
+  let details = most < PAGE ? { ...FIRST_PAGE, most } : FIRST_PAGE;
+  for (let pages = 1; ; pages++) {
+    const [now, moreHolders, moreWaiters, foreign, ...claims] = (await readPage(details)) as Page;
+    for (const claim of claims.map(claimOf)) (claim.token ? holders : waiters).push(claim);
+    if (pages > 1 || moreHolders || moreWaiters) {
+      details = {
+        holders: holders.length < most ? moreHolders : '',
+        waiters: waiters.length < most ? moreWaiters : '',
+        most: details.most,
+      };
+      if (details.holders || details.waiters) continue;
+      // A scan may repeat a holder, and a claim that was granted between two pages is seen on both sides.
+      const latest = [...new Map([...waiters, ...holders].map((claim) => [claim.nonce, claim])).values()];
+      holders = latest.filter((claim) => claim.token);
+      waiters = latest.filter((claim) => !claim.token);
     }
-    if (holders.size >= most) delete page.holders;
-    if (waiters.size >= most) delete page.waiters;
-  } while (page.holders || page.waiters);
+    if (foreign) holders.push(foreignHolder(foreign, now));
+    return { name, now, holders: holders.sort((a, b) => a.token - b.token), waiters };
+  }
+}
 
-  if (page.foreign) holders.set('', foreignHolder(page.foreign, page.now));
-  const inOrder = [...holders.values()].sort((a, b) => a.token - b.token);
-  return { name, now: page.now, holders: inOrder, waiters: [...waiters.values()] };
+function claimOf([nonce, id, owner, meta, weight, limit, since, expiresAt, token, flags]: Shown): StoredClaim {
+  return {
+    nonce,
+    id,
+    ownId: (flags & Flag.ownId) > 0,
+    owner,
+    weight,
+    limit: limit || Infinity,
+    since,
+    expiresAt,
+    token,
+    meta: meta || undefined,
+    detached: (flags & Flag.detached) > 0,
+    revoked: (flags & Flag.revoked) > 0,
+  };
 }
 
 /** Redis does not record when a key was set, so `since` is the time of the look. */
-function foreignHolder({ what, id, expiresAt = Infinity }: NonNullable<Page['foreign']>, now: number): StoredClaim {
-  const ownId = typeof id === 'string';
+function foreignHolder([what, expiresAt, id]: Foreign, now: number): StoredClaim {
   return {
     nonce: '',
-    id: id || '',
-    ownId,
+    id: id ?? '',
+    ownId: id !== undefined,
     owner: '',
     weight: 1,
     limit: 1,
     since: now,
-    expiresAt,
+    expiresAt: expiresAt || Infinity,
     token: 0,
     foreign: what,
   };

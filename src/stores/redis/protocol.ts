@@ -4,10 +4,10 @@
 export const CHANNEL_PREFIX = 'lockstead:';
 
 export const Op = {
-  /** A plain claim is exclusive, with no id and no meta: its whole record is the value of the name's key. */
-  renewPlain: 0,
-  acquirePlain: 1,
-  releasePlain: 2,
+  /** A bare claim has no id and no meta. While it holds a name alone, its whole record is the value of the name's key. */
+  renewBare: 0,
+  acquireBare: 1,
+  releaseBare: 2,
   acquire: 3,
   release: 4,
   renew: 5,
@@ -35,3 +35,6 @@ export const Code = {
   /** Less this many milliseconds after which to ask again. */
   waiting: -100,
 } as const;
+
+/** What else `inspect` says of a claim, as a sum. */
+export const Flag = { ownId: 1, detached: 2, revoked: 4 } as const;

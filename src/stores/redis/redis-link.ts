@@ -9,15 +9,16 @@ import type {
   StoredQueue,
   StoreLink,
 } from '../../store.ts';
-import { detailsOf, isPlain, readRun, remainingMs } from './details.ts';
+import { bareDetailsOf, detailsOf, isBare, isPlain, readRun, remainingMs } from './details.ts';
 import { diagnose } from './diagnosis.ts';
-import { Dispatcher, type Reader } from './dispatcher.ts';
+import { Dispatcher } from './dispatcher.ts';
 import { inspect } from './inspection.ts';
 import { LOCK_SCRIPT } from './lua/lock-script.ts';
 import { Pauses } from './pause.ts';
 import { Code, Op } from './protocol.ts';
 import { scanNames } from './scan.ts';
 import type { Settings } from './settings.ts';
+import type { Reader } from './step.ts';
 import type { TopologySource } from './topology.ts';
 
 const TOPOLOGIES = { server: 'one server', sentinel: 'a primary under Sentinel', cluster: 'a Cluster' };
@@ -46,29 +47,29 @@ export class RedisLink implements StoreLink {
   }
 
   acquire(claim: Claim): Promise<Answer> {
-    const plain = isPlain(claim);
-    const usual = plain && claim.turns === 1 && claim.queueMs === claim.ttlMs;
-    const op = plain ? Op.acquirePlain : Op.acquire;
-    return this.steps.send(
-      this.answer,
-      op,
-      claim.name,
-      claim.nonce,
-      claim.ttlMs,
-      usual ? Number(!claim.wait) : detailsOf(claim),
-    );
+    const { name, nonce, ttlMs } = claim;
+    return isBare(claim)
+      ? this.steps.send(this.answer, Op.acquireBare, name, nonce, ttlMs, bareDetailsOf(claim))
+      : this.steps.send(this.answer, Op.acquire, name, nonce, ttlMs, detailsOf(claim));
   }
 
   renew(claim: Claim, extend: boolean): Promise<Answer> {
-    if (extend && claim.token && claim.turns === 1 && isPlain(claim)) {
-      return this.steps.send(this.answer, Op.renewPlain, claim.name, claim.nonce, claim.ttlMs, claim.token);
+    if (extend && claim.token && isBare(claim)) {
+      return this.steps.send(
+        this.answer,
+        Op.renewBare,
+        claim.name,
+        claim.nonce,
+        claim.ttlMs,
+        bareDetailsOf(claim, claim.token),
+      );
     }
     const ttlMs = extend ? claim.ttlMs : remainingMs(claim);
     return this.steps.send(this.answer, Op.renew, claim.name, claim.nonce, ttlMs, detailsOf(claim, extend));
   }
 
   release(claim: Claim): Promise<boolean> {
-    return this.steps.send(removed, isPlain(claim) ? Op.releasePlain : Op.release, claim.name, claim.nonce);
+    return this.steps.send(removed, isBare(claim) ? Op.releaseBare : Op.release, claim.name, claim.nonce);
   }
 
   detach(claim: Claim): Promise<boolean> {
@@ -123,8 +124,9 @@ export class RedisLink implements StoreLink {
     return this.steps.topology.close();
   }
 
-  private readonly answer: Reader<Answer> = (value, report, trustedUntil) => {
+  private readonly answer: Reader<Answer> = (value, report) => {
     const code = value as number;
+    const { trustedUntil } = report;
     if (code > 0) return { state: 'held', token: code, trustedUntil };
     if (code <= Code.waiting) return { state: 'waiting', retryMs: Code.waiting - code, trustedUntil };
     if (code === Code.paused) return this.pauses.answer(report);

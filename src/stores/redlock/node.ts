@@ -1,7 +1,8 @@
 import { UnsupportedError } from '../../errors.ts';
 import type { StoreContext } from '../../store.ts';
 import type { Report } from '../redis/batcher.ts';
-import { Dispatcher, type Reader } from '../redis/dispatcher.ts';
+import { Dispatcher } from '../redis/dispatcher.ts';
+import type { Reader } from '../redis/step.ts';
 import type { Topology } from '../redis/topology.ts';
 import { VOTE_SCRIPT } from './lua/vote-script.ts';
 import { Op } from './protocol.ts';
@@ -65,7 +66,7 @@ export class Node {
 
   failed(error: unknown, op: number, name: string, nonce: string): void {
     this.unanswered--;
-    if ((op === Op.release || op === Op.releasePlain) && this.owed.length < MOST_OWED) this.owed.push([name, nonce]);
+    if ((op === Op.release || op === Op.releaseBare) && this.owed.length < MOST_OWED) this.owed.push([name, nonce]);
     if (this.runId === undefined && /READONLY/.test((error as Error)?.message)) {
       this.misfit = new UnsupportedError(`${this.label} is a replica. Redlock needs independent primaries`);
     }
@@ -98,9 +99,9 @@ export class Node {
       });
   }
 
-  private readonly readCheck: Reader<unknown> = (value, report, trustedUntil) => {
+  private readonly readCheck: Reader<unknown> = (value, report) => {
     this.identify(report.runId as string);
-    return this.read(value, report, trustedUntil);
+    return this.read(value, report);
   };
 
   private readonly read: Reader<unknown> = (value, report) => {

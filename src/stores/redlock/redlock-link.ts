@@ -52,7 +52,7 @@ export class RedlockLink implements StoreLink {
     this.ballots.get(claim.nonce)?.end();
     this.ballots.delete(claim.nonce);
     const poll = new Poll(this.quorum.nodes, found);
-    return poll.send(isPlain(claim) ? Op.releasePlain : Op.release, claim.name, claim.nonce).then(this.wasHeld);
+    return poll.send(isPlain(claim) ? Op.releaseBare : Op.release, claim.name, claim.nonce).then(this.wasHeld);
   }
 
   async detach(claim: Claim): Promise<boolean> {

@@ -7,7 +7,8 @@ import { pending, soon } from '../../../src/testing/wait.ts';
 import { until } from '../../support/until.ts';
 import { test } from './site.ts';
 
-const sends = (op: number) => (chunk) => chunk.direction === 'up' && new RegExp(`[[,]${op},"",`).test(chunk.data);
+const sends = (op: number) => (chunk) =>
+  chunk.direction === 'up' && new RegExp(`[[,]${op},\\d+,"\\d+",`).test(chunk.data);
 const raiseMark = (node, token) => node.send('EVAL', "return redis.call('SET', 'lock:\\255t', ARGV[1])", 0, token);
 /** A step that is held up for seconds, as on a busy machine, is given up. */
 const stateOf = (answer) =>

@@ -4,7 +4,8 @@ import { CHANNEL_PREFIX } from '../protocol.ts';
  * The start of every script that `Batcher` runs: the batch, the server's clock, tokens, and messages to other instances.
  *
  * ARGV: 1 key prefix; 2 recovery grace in ms; 3 hash tag of this server's own keys ('' outside a Cluster); 4 instance;
- * 5 owner; 6 '1' if the instance hears its channel; 7 the steps, as one flat JSON array of `STRIDE` fields each.
+ * 5 owner; 6 '1' if the instance hears its channel; 7 the steps, as four JSON arrays: their runs, and for each step
+ * its name, its nonce and, in a Cluster, its hash tag.
  *
  * Helper keys are the prefix, byte 255, the slot's tag, a letter and the name. No text has byte 255 in it, so no name
  * under any prefix is a helper key.
@@ -13,8 +14,8 @@ export const BATCH = String.raw`
 local call, format = redis.call, string.format
 local prefix, graceMs, homeTag = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 local instance, owner, listening = ARGV[4], ARGV[5], ARGV[6] == '1'
-local steps, answers = cjson.decode(ARGV[7]), {}
-local helper = prefix .. '\255'
+local runs, names, nonces, tags = unpack(cjson.decode(ARGV[7]))
+local answers, helper = {}, prefix .. '\255'
 
 local nowUs, now
 local function readClock()
@@ -74,5 +75,5 @@ local function reply()
 end
 `;
 
-/** The fields of a step: operation, hash tag, name, nonce, ttl as text, and details. */
-export const STRIDE = 6;
+/** Neighbouring steps that differ only in name and nonce form a run: operation, number of its last step, ttl as text, details. */
+export const RUN_FIELDS = 4;

@@ -2,7 +2,7 @@ import { Code } from '../protocol.ts';
 
 /**
  * The steps of a claim's life. Each takes the opened lock, the nonce, the ttl, and the details: `weight`, `limit`,
- * `turns`, `id`, `meta`, `queueMs`, `wait`, and for a renewal `token` and `extend`.
+ * `turns`, `id`, `meta`, `queueMs`, `wait`, and for a renewal `token`, and `extend` if that is false.
  */
 export const CLAIM_STEPS = `
 local function claimOf(nonce, details)
@@ -20,7 +20,6 @@ local function restore(lock, claim)
   if lock.sole and lock.sole.token > claim.token then return false end
   if lock.shared and isExclusive(claim) then
     if lock.shared.latest > claim.token then return false end
-    call('UNLINK', keyOf(lock, 'h'), keyOf(lock, 'e'))
     lock.shared = nil
   end
   lock.sole, lock.foreign = nil, nil
@@ -46,14 +45,12 @@ local function standing(lock, nonce, ttlMs, details, extend)
   if details.token then return nil end
   local waiter = waiterOf(lock, nonce)
   if not waiter then return nil end
-  if waiter.expiresAt > now then return wait(lock, waiter, details.queueMs, false) end
+  if waiter.expiresAt > now then return wait(lock, waiter, details.queueMs) end
   removeWaiter(lock, nonce)
   return nil
 end
 
 local function acquire(lock, nonce, ttlMs, details)
-  -- The usual claim's details are only a number: 0 if it waits, and 1 if not.
-  if type(details) == 'number' then details = { weight = 1, limit = 1, turns = 1, queueMs = ttlMs, wait = details == 0 } end
   local clear = admit(lock)
   local repeated = standing(lock, nonce, ttlMs, details, true)
   if repeated then return repeated end
@@ -63,14 +60,13 @@ local function acquire(lock, nonce, ttlMs, details)
     grant(lock, claim)
     return claim.token
   end
-  if details.wait then return wait(lock, claim, details.queueMs, true) end
+  if details.wait then return wait(lock, claim, details.queueMs, lock.queue and lock.queue.last + 1 or 1) end
   return lock.unfinished and ${Code.again} or ${Code.busy}
 end
 
 local function renew(lock, nonce, ttlMs, details)
-  if type(details) == 'number' then details = { weight = 1, limit = 1, turns = 1, token = details, extend = true } end
   admit(lock)
-  local answer = standing(lock, nonce, ttlMs, details, details.extend)
+  local answer = standing(lock, nonce, ttlMs, details, details.extend ~= false)
   if answer then return answer end
   if not paused() then return ${Code.gone} end
   local claim = claimOf(nonce, details)
@@ -86,7 +82,7 @@ local function release(lock, nonce)
   end
   removeWaiter(lock, nonce)
   -- Behind another client's key the first waiter polls, and that may now be somebody else.
-  local first = lock.foreign and call('ZRANGE', keyOf(lock, 'w'), '0', '0')[1]
+  local first = lock.foreign and front(lock, lock.queue, 1)[1]
   if first then tell(first, 0) end
   -- In a recovery the claim may have been forgotten, but nobody was let in.
   return paused() and ${Code.yes} or ${Code.no}

@@ -2,20 +2,16 @@
  * Who holds a name. The name's own key is there for exactly as long as anyone does, so recipe clients stay out.
  *
  * - `lock.sole`: one exclusive holder. The key's value is its id. If that does not carry its record, helper `c` does.
- * - `lock.shared`: readers or permits. The value is `SHARED` and their totals, helper `h` has their records by nonce,
- *   and helper `e` their expiries.
+ * - `lock.shared`: readers or permits. The value is `SHARED` and their roll, by expiry, with their totals. One that took
+ *   the short way has left its record as the value.
  * - `lock.foreign`: a key that is not ours.
  *
- * A claim's `limit` is 0 for a reader. Changes to the key itself are written once, by `save`.
+ * A claim's `limit` is 0 for a reader. Changes to the key itself are written once, by `saveHolders`.
  */
 export const HOLDERS = String.raw`
 -- How many more claims this call may grant, drop or show. It bounds the time for which the server is held.
 local budget = 200
 local SHARED = '\255shared'
-
-local function keyOf(lock, letter)
-  return lock.helper .. letter .. lock.name
-end
 
 local function isExclusive(claim)
   return claim.weight == claim.limit
@@ -51,26 +47,19 @@ end
 
 local function holderOf(lock, nonce)
   if lock.sole then return lock.sole.nonce == nonce and lock.sole end
-  local packed = lock.shared and call('HGET', keyOf(lock, 'h'), nonce)
-  return packed and cmsgpack.unpack(packed)
+  return lookUp(lock, lock.shared, nonce)
 end
 
 local function update(lock, claim)
   lock.changed = true
-  if lock.sole then return end
-  call('HSET', keyOf(lock, 'h'), claim.nonce, cmsgpack.pack(claim))
-  call('ZADD', keyOf(lock, 'e'), format('%d', claim.expiresAt), claim.nonce)
+  if not lock.sole then enrol(lock, lock.shared, claim, claim.expiresAt) end
 end
 
 local function addHolder(lock, claim)
   if isExclusive(claim) then
     lock.sole = claim
   else
-    if not lock.shared then
-      -- If the key was deleted under earlier holders, their records are still there.
-      call('UNLINK', keyOf(lock, 'h'), keyOf(lock, 'e'))
-      lock.shared = { load = 0, limits = {}, latest = 0 }
-    end
+    lock.shared = lock.shared or { letter = 'h', few = {}, load = 0, limits = {}, latest = 0 }
     lock.shared.latest = math.max(lock.shared.latest, claim.token)
     tally(lock.shared, claim, 1)
   end
@@ -83,61 +72,68 @@ local function removeHolder(lock, claim)
     lock.sole = nil
     return
   end
-  call('HDEL', keyOf(lock, 'h'), claim.nonce)
-  call('ZREM', keyOf(lock, 'e'), claim.nonce)
+  strike(lock, lock.shared, claim.nonce)
   tally(lock.shared, claim, -1)
   if lock.shared.load == 0 then lock.shared = nil end
 end
 
 local function readShared(lock, value)
-  if call('EXISTS', keyOf(lock, 'h'), keyOf(lock, 'e')) < 2 then
+  local shared = cmsgpack.unpack(string.sub(value, #SHARED + 1))
+  if not shared.few and call('EXISTS', keysOf(lock, shared)) < 2 then
     lock.foreign = { what = 'shared holders whose records are lost', orphan = true }
     return
   end
-  lock.shared = cmsgpack.unpack(string.sub(value, #SHARED + 1))
+  lock.shared = shared
   local most = math.max(budget, 1)
-  local lapsed = call('ZRANGEBYSCORE', keyOf(lock, 'e'), '-inf', format('%d', now), 'LIMIT', 0, most)
-  for _, nonce in ipairs(lapsed) do removeHolder(lock, holderOf(lock, nonce)) end
-  budget, lock.unfinished = budget - #lapsed, #lapsed == most
+  local lapsed = front(lock, shared, most, nil, now)
+  for at = 1, #lapsed, 2 do removeHolder(lock, holderOf(lock, lapsed[at])) end
+  budget, lock.unfinished = budget - #lapsed / 2, #lapsed == 2 * most
 end
 
-local function readSole(lock, value)
-  local packed = call('GET', keyOf(lock, 'c'))
-  local claim = packed and cmsgpack.unpack(packed)
-  lock.hadRecord = packed
+local function readLone(value, record)
+  local claim = record and cmsgpack.unpack(record)
   if claim and idOf(claim) == value then return claim end
-  local mark, nonce, token, by = string.match(value, '^(!?)(%x+%.%d+)%.(%d+)@(.+)$')
+  local mark, nonce, token, weight, limit, by = string.match(value, '^(!?)(%x+%.%d+)%.(%d+)/?(%d*)/?(%d*)@(.+)$')
   if not nonce then return nil end
   token = tonumber(token)
-  local since = math.min(math.floor(token / 1000), now)
-  return { nonce = nonce, token = token, owner = by, since = since, weight = 1, limit = 1, revoked = mark == '!' }
+  return {
+    nonce = nonce, token = token, owner = by, since = math.min(math.floor(token / 1000), now), expiresAt = nil,
+    weight = tonumber(weight) or 1, limit = tonumber(limit) or 1, revoked = mark == '!' or nil,
+  }
 end
 
 local function open(tag, name)
-  local lock = { tag = tag, name = name, key = prefix .. name, helper = helper .. tag }
-  local value = redis.pcall('GET', lock.key)
-  if not value then return lock end
+  local lock = { tag = tag, name = name, key = prefix .. name, helper = helper .. tag, sole = nil, changed = nil }
+  local value, record, queue = unpack(call('MGET', lock.key, keyOf(lock, 'c'), keyOf(lock, 'q')))
   local ttl = call('PTTL', lock.key)
-  if type(value) ~= 'string' then
+  lock.hadRecord, lock.queue = record or nil, queue and cmsgpack.unpack(queue) or nil
+  if ttl == -2 then return lock end
+  if not value then
     lock.foreign = { what = 'a key of type ' .. call('TYPE', lock.key).ok .. ', which is not a lock' }
   elseif ttl < 0 then
     lock.foreign = { what = 'a key with no expiry, which is not a lock' }
   elseif string.sub(value, 1, #SHARED) == SHARED then
     readShared(lock, value)
   else
-    lock.sole = readSole(lock, value)
-    if lock.sole then lock.sole.expiresAt = now + ttl
-    else lock.foreign = { what = 'a key that another client set', id = #value <= 512 and value } end
+    local claim = readLone(value, record)
+    if claim then
+      claim.expiresAt = now + ttl
+      addHolder(lock, claim)
+      lock.changed = nil
+    else
+      lock.foreign = { what = 'a key that another client set', id = #value <= 512 and value }
+    end
   end
   if lock.foreign and ttl >= 0 then lock.foreign.expiresAt = now + ttl end
   return lock
 end
 
-local function expiryAt(lock, rank)
-  return call('ZRANGE', keyOf(lock, 'e'), rank, rank, 'WITHSCORES')[2]
+local function lastExpiry(lock)
+  local few = lock.shared.few
+  return few and few[#few - 1] or call('ZRANGE', keyOf(lock, 'H'), '-1', '-1', 'WITHSCORES')[2]
 end
 
-local function save(lock)
+local function saveHolders(lock)
   local sole = lock.sole
   local hasRecord = sole and not isPlain(sole)
   if sole then
@@ -145,10 +141,7 @@ local function save(lock)
     call('SET', lock.key, ((sole.revoked and not hasRecord) and '!' or '') .. idOf(sole), 'PXAT', expiresAt)
     if hasRecord then call('SET', keyOf(lock, 'c'), cmsgpack.pack(sole), 'PXAT', expiresAt) end
   elseif lock.shared then
-    local expiresAt = format('%d', expiryAt(lock, '-1'))
-    call('SET', lock.key, SHARED .. cmsgpack.pack(lock.shared), 'PXAT', expiresAt)
-    call('PEXPIREAT', keyOf(lock, 'h'), expiresAt)
-    call('PEXPIREAT', keyOf(lock, 'e'), expiresAt)
+    keepUntil(lock, lock.shared, lock.key, SHARED, lastExpiry(lock))
   else
     call('DEL', lock.key)
   end

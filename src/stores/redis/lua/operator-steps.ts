@@ -1,41 +1,38 @@
-import { Code } from '../protocol.ts';
+import { Code, Flag } from '../protocol.ts';
 
 /** Looking at a name and revoking its holder. */
 export const OPERATOR_STEPS = `
-local function show(claim)
-  return {
-    nonce = claim.nonce, id = idOf(claim), ownId = claim.id ~= nil, owner = claim.owner, meta = claim.meta,
-    weight = claim.weight, limit = claim.limit, since = claim.since, expiresAt = claim.expiresAt,
-    -- JSON would keep only 14 digits of a number.
-    token = format('%d', claim.token or 0), detached = claim.detached, revoked = claim.revoked,
+local function show(page, claim)
+  if not claim or claim.expiresAt <= now then return end
+  budget = budget - 1
+  page[#page + 1] = {
+    claim.nonce, idOf(claim), claim.owner, claim.meta or '', claim.weight, claim.limit, claim.since, claim.expiresAt,
+    claim.token or 0, (claim.id and ${Flag.ownId} or 0) + (claim.detached and ${Flag.detached} or 0) + (claim.revoked and ${Flag.revoked} or 0),
   }
 end
 
--- One page of claims, as JSON. Details: the cursors 'holders' and 'waiters', each absent once it is done, and 'most'.
+-- One page: the time, the next cursors ('' once done), what holds the name if it is not ours, and then claims.
+-- Details: the cursors 'holders' and 'waiters', and 'most'.
 local function inspect(lock, _, _, details)
   if budget <= 0 then return ${Code.again} end
-  local page, claims = { now = now, foreign = lock.foreign }, {}
-  if details.holders and lock.sole then
-    claims[1] = show(lock.sole)
-  elseif details.holders and lock.shared then
-    local scan = call('HSCAN', keyOf(lock, 'h'), details.holders, 'COUNT', details.most)
-    for i = 2, #scan[2], 2 do
-      local claim = cmsgpack.unpack(scan[2][i])
-      if claim.expiresAt > now then claims[#claims + 1] = show(claim) end
+  local foreign, shared = lock.foreign, lock.shared
+  local page = { now, '', '', foreign and { foreign.what, foreign.expiresAt or 0, foreign.id or nil } or '' }
+  if details.holders ~= '' then
+    show(page, lock.sole)
+    if shared and shared.few then
+      for at = 3, #shared.few, 3 do show(page, cmsgpack.unpack(shared.few[at])) end
+    elseif shared then
+      local cursor, records = unpack(call('HSCAN', keyOf(lock, 'h'), details.holders, 'COUNT', details.most))
+      for at = 2, #records, 2 do show(page, cmsgpack.unpack(records[at])) end
+      if cursor ~= '0' then page[2] = cursor end
     end
-    page.holders = scan[1] ~= '0' and scan[1] or nil
   end
-  if details.waiters then
-    local order = call('ZRANGEBYSCORE', keyOf(lock, 'w'), '(' .. details.waiters, '+inf', 'WITHSCORES', 'LIMIT', 0, details.most)
-    for i = 1, #order, 2 do
-      local claim = waiterOf(lock, order[i])
-      if claim and claim.expiresAt > now then claims[#claims + 1] = show(claim) end
-    end
-    page.waiters = #order == 2 * details.most and order[#order] or nil
+  if details.waiters ~= '' and lock.queue then
+    local order = front(lock, lock.queue, details.most, tonumber(details.waiters))
+    for at = 1, #order, 2 do show(page, waiterOf(lock, order[at])) end
+    if #order == 2 * details.most then page[3] = format('%d', order[#order]) end
   end
-  budget = budget - #claims
-  page.claims = claims[1] and claims or nil
-  return cjson.encode(page)
+  return page
 end
 
 -- Details: 'force', and the 'id' by which another client's key is known.

@@ -1,20 +1,26 @@
-import { Code } from '../protocol.ts';
+import { Code, Op } from '../protocol.ts';
 
-/** The record of a job's last success, in helper `o`: its token, and until when it is fresh. */
+/**
+ * The record of a job's last success, in helper `o`: its token, and until when it is fresh. It has nothing to do with
+ * claims, so it is always read and written the short way. Only a step that records has details.
+ */
 export const RUNS = `
-local function readRun(key)
-  local token, freshUntil = string.match(call('GET', key) or '', '^(%d+) (%d+)$')
-  return tonumber(token) or 0, tonumber(freshUntil) or 0
+shortWays[${Op.recall}] = function(first, last, keepMs, details)
+  paused()
+  for i = first, last do
+    local tag = tags[i]
+    if tag and not serves(tag) then
+      answers[i] = ${Code.moved}
+    else
+      local key = helper .. (tag or '') .. 'o' .. names[i]
+      local token, freshUntil = string.match(call('GET', key) or '', '^(%d+) (%d+)$')
+      token = tonumber(token) or 0
+      if details ~= 0 and token < details.token then
+        call('SET', key, format('%d %d', details.token, now + details.freshMs), 'PX', keepMs)
+      end
+      answers[i] = token > 0 and { token, tonumber(freshUntil) > now and 1 or 0 } or ${Code.no}
+    end
+  end
 end
-
-local function record(tag, name, keepMs, details)
-  local key = helper .. tag .. 'o' .. name
-  if readRun(key) < details.token then call('SET', key, format('%d %d', details.token, now + details.freshMs), 'PX', keepMs) end
-  return ${Code.yes}
-end
-
-local function recall(tag, name)
-  local token, freshUntil = readRun(helper .. tag .. 'o' .. name)
-  return { token, freshUntil > now and 1 or 0 }
-end
+shortWays[${Op.record}] = shortWays[${Op.recall}]
 `;

@@ -1,4 +1,3 @@
-import { STRIDE } from '../../redis/lua/batch.ts';
 import { Code } from '../../redis/protocol.ts';
 import { Op, TOKEN_DIGITS } from '../protocol.ts';
 
@@ -28,25 +27,14 @@ local function consider(token, turns)
   return ${Code.yes}
 end
 
--- Answers steps from the given one for as long as they are plain votes, and returns the first that is not.
-local function plainVotes(first)
-  local ending, sub = '@' .. owner, string.sub
-  for i = first, count do
-    local at = (i - 1) * ${STRIDE}
-    local name, proposal, details = steps[at + 3], steps[at + 4], steps[at + 6]
-    if steps[at + 1] ~= ${Op.votePlain} or opened[name] or paused() then return i end
-    if not quiet and call('EXISTS', helper .. 'w' .. name) ~= 0 then return i end
-    if not call('SET', prefix .. name, proposal .. ending, 'NX', 'PX', steps[at + 5]) then return i end
-    answers[i] = consider(tonumber(sub(proposal, -${TOKEN_DIGITS})), details == 0 and 1 or details[2])
+shortWays[${Op.votePlain}] = function(first, last, ttl, details)
+  local ending, turns = '@' .. owner, details == 0 and 1 or details[2]
+  for i = first, last do
+    if unqueued(i) and call('SET', prefix .. names[i], nonces[i] .. ending, 'NX', 'PX', ttl) then
+      answers[i] = consider(tonumber(string.sub(nonces[i], -${TOKEN_DIGITS})), turns)
+    else
+      hard[names[i]] = true
+    end
   end
-  return count + 1
 end
-
-local function shortWay(first)
-  local after = plain(plainVotes(first))
-  return after == first and first or shortWay(after)
-end
-
-place = shortWay(place)
-if place > count then return reply() end
 `;

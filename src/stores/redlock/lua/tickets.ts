@@ -24,9 +24,9 @@ local function walk(lock, ticket, nonce, admitted)
   if lock.sole or lock.foreign then return nil end
   local load, strictest = totals(lock)
   if load >= strictest then return nil end
-  local front = call('ZRANGEBYSCORE', keyOf(lock, 'w'), '-inf', ticket, 'LIMIT', 0, FRONT)
-  local dropped = false
-  for _, each in ipairs(front) do
+  local ahead, dropped = front(lock, lock.queue, FRONT, nil, ticket), false
+  for at = 1, #ahead, 2 do
+    local each = ahead[at]
     if each == nonce then return load, strictest end
     local claim = waiterOf(lock, each)
     if claim and claim.expiresAt > now and not hasLeft(claim) then
@@ -39,22 +39,23 @@ local function walk(lock, ticket, nonce, admitted)
       dropped = true
     end
   end
-  if #front < FRONT then return load, strictest end
+  if #ahead < 2 * FRONT then return load, strictest end
   lock.unfinished = lock.unfinished or dropped
 end
 
 local function hasTurn(lock, claim, ticket)
-  local load, strictest = walk(lock, format('%d', ticket), claim.nonce)
+  local load, strictest = walk(lock, ticket, claim.nonce)
   if not load then return false end
   load, strictest = joined(load, strictest, claim)
   return load <= strictest
 end
 
 local function invite(lock)
-  walk(lock, '+inf', nil, function(claim)
+  walk(lock, nil, nil, function(claim)
     if claim.invited then return end
     claim.invited = true
-    call('HSET', keyOf(lock, 'q'), claim.nonce, cmsgpack.pack(claim))
+    enrol(lock, lock.queue, claim)
+    lock.requeued = true
     tell(claim.nonce, 0)
   end)
 end
@@ -63,8 +64,7 @@ end
 local function queue(lock, claim, details, invited)
   claim = waiterOf(lock, claim.nonce) or claim
   claim.invited = invited
-  call('ZADD', keyOf(lock, 'w'), format('%d', details.ticket), claim.nonce)
-  local answer = wait(lock, claim, details.queueMs, false)
+  local answer = wait(lock, claim, details.queueMs, details.ticket)
   if lock.unfinished or not lock.lapsesAt then return answer end
   -- It is behind waiters, who may have died. With no holder they are about to enter, so there is no long wait to save on.
   local lapse = ${Code.waiting} - (lock.lapsesAt - now + 2)

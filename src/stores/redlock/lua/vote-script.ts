@@ -1,10 +1,11 @@
-import { BATCH, STRIDE } from '../../redis/lua/batch.ts';
+import { BATCH } from '../../redis/lua/batch.ts';
 import { CLAIM_STEPS } from '../../redis/lua/claim-steps.ts';
 import { HOLDERS } from '../../redis/lua/holders.ts';
 import { OPERATOR_STEPS } from '../../redis/lua/operator-steps.ts';
-import { PLAIN } from '../../redis/lua/plain.ts';
 import { RECOVERY } from '../../redis/lua/recovery.ts';
+import { ROLL } from '../../redis/lua/roll.ts';
 import { RUNS } from '../../redis/lua/runs.ts';
+import { passes, SHORT_WAYS } from '../../redis/lua/short-ways.ts';
 import { WAITERS } from '../../redis/lua/waiters.ts';
 import { Script } from '../../redis/script.ts';
 import { Op } from '../protocol.ts';
@@ -13,11 +14,10 @@ import { PLAIN_VOTES } from './plain-votes.ts';
 import { TICKETS } from './tickets.ts';
 import { VOTES } from './votes.ts';
 
-/** Runs the steps that the short way left, in order. Each name is read once, and written once at the end. */
-const MAIN = `
+const STEP = `
 local onLock = {
   [${Op.votePlain}] = votePlain, [${Op.vote}] = vote, [${Op.confirm}] = confirm, [${Op.undo}] = undo, [${Op.renew}] = keep,
-  [${Op.releasePlain}] = releaseVote, [${Op.release}] = releaseVote, [${Op.bid}] = bid, [${Op.withdraw}] = withdraw,
+  [${Op.releaseBare}] = releaseVote, [${Op.release}] = releaseVote, [${Op.bid}] = bid, [${Op.withdraw}] = withdraw,
   [${Op.resume}] = take, [${Op.inspect}] = inspect, [${Op.revoke}] = revokeVote,
 }
 
@@ -40,39 +40,14 @@ local function lockOf(name)
   return lock
 end
 
-local function step(op, tag, name, nonce, ttl, details)
+local function step(op, _, name, nonce, ttl, details)
   if op == ${Op.check} then return identify() end
-  if op == ${Op.record} then return record(tag, name, ttl, details) end
-  if op == ${Op.recall} then return recall(tag, name) end
   return onLock[op](lockOf(name), nonce, tonumber(ttl), details)
 end
 
-local inRecovery = paused()
-while place <= count do
-  answers[place] = step(unpack(steps, (place - 1) * ${STRIDE} + 1, place * ${STRIDE}))
-  place = shortWay(place + 1)
-end
-for _, lock in pairs(opened) do
-  if not inRecovery then invite(lock) end
-  if lock.changed and not lock.foreign then save(lock) end
-end
-return reply()
+local handOn = invite
 `;
 
-export const VOTE_SCRIPT = new Script(
-  [
-    BATCH,
-    RECOVERY,
-    PLAIN,
-    PLAIN_VOTES,
-    HOLDERS,
-    WAITERS,
-    CLAIM_STEPS,
-    OPERATOR_STEPS,
-    RUNS,
-    TICKETS,
-    VOTES,
-    BIDS,
-    MAIN,
-  ].join(''),
-);
+const LONG_WAY = [ROLL, HOLDERS, WAITERS, CLAIM_STEPS, OPERATOR_STEPS, TICKETS, VOTES, BIDS, STEP];
+
+export const VOTE_SCRIPT = new Script([BATCH, RECOVERY, SHORT_WAYS, RUNS, PLAIN_VOTES, passes(LONG_WAY)].join(''));

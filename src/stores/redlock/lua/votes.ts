@@ -56,13 +56,14 @@ end
 -- is left out unless it is asked for.
 local function census(lock, wanted)
   local load, strictest = totals(lock)
-  local result, records = { load, strictest < math.huge and strictest or 0 }, keyOf(lock, 'h')
-  if not wanted and (strictest == math.huge or call('HLEN', records) > FRONT) then return result end
-  result[3] = call('HKEYS', records)
-  budget = budget - math.ceil(#result[3] / 32)
-  if #result[3] == load then return result end
+  local result, few, records = { load, strictest < math.huge and strictest or 0 }, lock.shared.few, keyOf(lock, 'h')
+  if not wanted and (strictest == math.huge or not few and call('HLEN', records) > FRONT) then return result end
+  local holders, packed = few and {} or call('HKEYS', records), {}
+  for at = 1, few and #few or 0, 3 do holders[#holders + 1], packed[#holders + 1] = few[at], few[at + 2] end
+  result[3], budget = holders, budget - math.ceil(#holders / 32)
+  if #holders == load then return result end
   result[4] = {}
-  for i, packed in ipairs(call('HVALS', records)) do result[4][i] = cmsgpack.unpack(packed).weight end
+  for i, record in ipairs(few and packed or call('HVALS', records)) do result[4][i] = cmsgpack.unpack(record).weight end
   return result
 end
 
