@@ -145,7 +145,7 @@ export class Locks implements AsyncDisposable {
   async *list(prefix = ''): AsyncGenerator<LockState, void, undefined> {
     checkText('prefix', prefix, 0, 512);
     const seen = new Set<string>();
-    let cursor: string | undefined;
+    let cursor: unknown;
     do {
       const page = await errand(this.#open(), () => this.#engine.link.list(prefix, cursor));
       for (const queue of page.queues) if (seen.size < seen.add(queue.name).size) yield lockState(queue);

@@ -55,7 +55,7 @@ export interface StoreLink {
   inspect(name: string, most: number): Step<StoredQueue>;
 
   /** One page of the names with live claims that start with `prefix`. A page may be empty, and a name may repeat. */
-  list(prefix: string, cursor: string | undefined): Step<StoredPage>;
+  list(prefix: string, cursor: unknown): Step<StoredPage>;
 
   /**
    * Revokes a holder that `inspect` showed, and tells its link if it can. The claim is never extended again, and goes
@@ -177,8 +177,8 @@ export interface StoredQueue {
 
 export interface StoredPage {
   readonly queues: readonly StoredQueue[];
-  /** Undefined on the last page. */
-  readonly cursor: string | undefined;
+  /** Given back as it is for the next page. Undefined on the last, and for the first. */
+  readonly cursor: unknown;
 }
 
 export interface Run {

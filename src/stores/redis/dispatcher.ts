@@ -40,12 +40,13 @@ export class Dispatcher implements BatchHost {
   }
 
   send<T>(read: Reader<T>, op: number, name: string, nonce = '', ttlMs = 0, details: object | number = 0): Promise<T> {
-    if (op !== Op.check) this.used = true;
-    return new Promise<T>((resolve, reject) => {
-      const step: Step<T> = { op, name, nonce, ttlMs, details, read, resolve, reject };
-      if (!this.early) this.dispatch(step);
-      else if (this.early.push(step) === 1) this.open().catch(() => {});
-    });
+    return new Promise<T>((resolve, reject) => this.post({ op, name, nonce, ttlMs, details, read, resolve, reject }));
+  }
+
+  post(step: Step): void {
+    if (step.op !== Op.check) this.used = true;
+    if (!this.early) this.dispatch(step);
+    else if (this.early.push(step) === 1) this.open().catch(() => {});
   }
 
   /** Resolves once the topology is known. */
