@@ -11,9 +11,15 @@ function checksum(text: string): number {
   let crc = 0;
   for (let i = 0; i < text.length; i++) {
     const unit = text.charCodeAt(i);
-    if (unit > 127) return Buffer.from(text).reduce(mix, 0);
+    if (unit > 127) return checksumOfBytes(Buffer.from(text));
     crc = mix(crc, unit);
   }
+  return crc;
+}
+
+function checksumOfBytes(bytes: Buffer): number {
+  let crc = 0;
+  for (let i = 0; i < bytes.length; i++) crc = mix(crc, bytes[i] as number);
   return crc;
 }
 
@@ -24,8 +30,16 @@ export function hashedPart(key: string): string {
   return close > open + 1 ? key.slice(open + 1, close) : key;
 }
 
+let lastKey = '';
+let lastSlot = 0;
+
+/** Each step asks twice in a row: for its primary, and for its tag. */
 export function slotOf(key: string): number {
-  return checksum(hashedPart(key)) % SLOTS;
+  if (key !== lastKey) {
+    lastKey = key;
+    lastSlot = checksum(hashedPart(key)) % SLOTS;
+  }
+  return lastSlot;
 }
 
 const LETTERS = [...'abcdefghijklmnopqrstuvwxyz'];
