@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Answer, Claim } from '../../store.ts';
-import { detailsOf } from '../redis/details.ts';
 import { Code } from '../redis/protocol.ts';
 import { Election } from './election.ts';
 import { Poll } from './poll.ts';
-import { Op } from './protocol.ts';
+import { lifeMs, Op, voteDetailsOf } from './protocol.ts';
 import type { Quorum } from './quorum.ts';
-import { ayes, carried, pauseOf, retryMsOf, settled } from './tally.ts';
+import { Succession } from './succession.ts';
+import { ayes, carried, hasVoted, isAcceptance, pauseOf, retryMsOf, settled } from './tally.ts';
 
 export const GONE: Answer = { state: 'gone' };
 const REVOKED: Answer = { state: 'revoked' };
@@ -15,29 +15,26 @@ const MOST_SPLITS = 3;
 
 /** One claim's standing with the nodes: its attempts to win, and the votes that it keeps once it has. */
 export class Ballot {
-  /** Released. A step sent after that could bring a vote back. */
-  private ended = false;
-  /** An invitation came during the attempt that is under way, which may have been too early for that node. */
-  private invited = false;
-  private running: Promise<Answer> | undefined = undefined;
-  private detached: true | undefined = undefined;
-  private token: number;
-  private overcounts = 0;
   private readonly quorum: Quorum;
   private readonly claim: Claim;
-  /** The detached claim that this one is to replace. */
-  private readonly from: string | undefined;
+  private token: number;
   private ticket = 0;
   /** The `performance.now()` until which its votes are to last. One that is put back must last as long as the rest. */
   private until: number;
+  private running: Promise<Answer> | undefined = undefined;
   private queued: Promise<Answer> | undefined = undefined;
+  /** An invitation came during the attempt that is under way, which may have been too early for that node. */
+  private invited = false;
+  private overcounts = 0;
+  private detached = false;
+  /** Released. A step sent after that could bring a vote back. */
+  private ended = false;
 
-  constructor(quorum: Quorum, claim: Claim, from?: string) {
+  constructor(quorum: Quorum, claim: Claim) {
     this.quorum = quorum;
     this.claim = claim;
-    this.from = from;
     this.token = claim.token;
-    this.until = claim.expiry;
+    this.until = Math.ceil(claim.expiry);
   }
 
   /** Each node sends its own invitation, and one attempt serves them all. */
@@ -55,20 +52,16 @@ export class Ballot {
     return !this.running && this.until < now;
   }
 
-  /** The core counts a lease from its call, so a call during an attempt is answered by steps that are sent after it. */
-  ask(extend: boolean): Promise<Answer> {
+  /**
+   * `from` is the detached claim that this one is to replace. The core counts a lease from its call, so a call during an
+   * attempt is answered by steps that are sent after it.
+   */
+  ask(extend: boolean, from?: string): Promise<Answer> {
     if (this.ended) return Promise.resolve(GONE);
     if (this.token) return this.keep(extend);
-    if (!this.running) {
-      this.running = this.from === undefined ? this.campaign() : this.inherit(this.from);
-      return this.running;
-    }
-    const again = (): Promise<Answer> => {
-      this.queued = undefined;
-      return this.ask(true);
-    };
-    this.queued ??= this.running.then(again, again);
-    return this.queued;
+    if (this.running) return this.askAfter(this.running, from);
+    this.running = from === undefined ? this.campaign() : this.inherit(from);
+    return this.running;
   }
 
   async detach(): Promise<boolean> {
@@ -76,17 +69,26 @@ export class Ballot {
     return !this.ended && this.token > 0 && (await this.keep(false)).state === 'held';
   }
 
+  private askAfter(attempt: Promise<Answer>, from: string | undefined): Promise<Answer> {
+    const again = (): Promise<Answer> => {
+      this.queued = undefined;
+      return this.ask(true, from);
+    };
+    this.queued ??= attempt.then(again, again);
+    return this.queued;
+  }
+
   /** Renews the votes, and wins back nodes that lack one, as long as some node vouches for the claim. */
   private async keep(extend: boolean): Promise<Answer> {
     const sentAt = performance.now();
-    if (extend) this.until = Math.max(this.until, sentAt + this.claim.ttlMs);
+    if (extend) this.extend(sentAt);
     if (this.until <= sentAt) return GONE;
-    const renew = (restore: boolean): Promise<Poll<number>> => this.send(Op.renew, { restore });
-
-    let poll = await renew(false);
-    if (!settled(poll) && ayes(poll) > 0 && !poll.count(Code.revoked) && !this.ended) poll = await renew(true);
+    let poll = await this.renew(sentAt, false);
+    if (!settled(poll) && ayes(poll) > 0 && !poll.count(Code.revoked) && !this.ended) {
+      poll = await this.renew(performance.now(), true);
+    }
     if (poll.count(Code.revoked) > 0) return REVOKED;
-    if (carried(poll)) return this.held(poll, sentAt);
+    if (carried(poll)) return this.held(poll, sentAt, hasVoted);
     if (settled(poll) || this.ended) return GONE;
     throw new Error('Too few Redlock nodes answered to renew the lock');
   }
@@ -99,17 +101,16 @@ export class Ballot {
       for (let splits = 0; !this.ended; ) {
         const sentAt = performance.now();
         this.ticket ||= quorum.clock.ticket(sentAt);
-        this.until = sentAt + claim.ttlMs;
+        this.extend(sentAt);
         this.invited = false;
         election = new Election(quorum, claim, this.ticket, sentAt);
-        await election.vote(claim.ttlMs);
+        await election.vote();
         quorum.vet(sentAt);
-        const { poll } = election;
-        const elected = carried(poll);
-        const atOnce = election.won;
-        if (atOnce || (elected && (await election.confirm()))) {
+        const { poll, won } = election;
+        const elected = won || carried(poll);
+        if (won || (elected && (await election.confirm()))) {
           this.token = election.token;
-          return this.ended ? GONE : this.held(poll, sentAt, atOnce);
+          return this.ended ? GONE : this.held(poll, sentAt, won ? isAcceptance : hasVoted);
         }
         if (this.ended) break;
         election.undo();
@@ -137,42 +138,31 @@ export class Ballot {
   }
 
   private async inherit(from: string): Promise<Answer> {
-    const { quorum, claim } = this;
     try {
-      await quorum.survey();
+      await this.quorum.survey();
       if (this.ended) return GONE;
       const sentAt = performance.now();
-      this.until = sentAt + claim.ttlMs;
-      let poll = await this.send(Op.bid, { from });
-      if (carried(poll) && !this.ended) {
-        const token = quorum.clock.propose(sentAt, claim.turns, Math.max(...poll.given));
-        poll = await this.send(Op.resume, { from, token });
-        if (carried(poll) && !this.ended) {
-          this.token = token;
-          return this.held(poll, sentAt);
-        }
-      }
-      for (const node of quorum.nodes) node.tell(Op.withdraw, claim.name, claim.nonce, 0, { from });
-      const pause = pauseOf(poll, quorum);
-      if (pause) return pause;
-      if (!poll.blocks(poll.count(Code.gone)))
-        throw new Error('The Redlock nodes do not agree on who resumes the lock');
-      for (const node of quorum.nodes) node.tell(Op.release, claim.name, claim.nonce, 0, 0);
-      return this.refused(GONE);
+      this.extend(sentAt);
+      const succession = new Succession(this.quorum, this.claim, from);
+      const won = (await succession.bid()) && !this.ended && (await succession.take()) && !this.ended;
+      if (!won) return this.refused(succession.giveUp());
+      this.token = succession.token;
+      return this.held(succession.poll, sentAt, hasVoted);
     } finally {
       this.running = undefined;
     }
   }
 
-  /** Most nodes have the vote. Any that answers without it, or has not recorded the token, is put right. */
-  private held(poll: Poll<number>, sentAt: number, unconfirmed = false): Answer {
-    const { claim, quorum } = this;
+  /** Most nodes have the vote. Any whose answer is not `sound`, now or later, is put right. */
+  private held(poll: Poll<number>, sentAt: number, sound: (answer: number) => boolean): Answer {
+    const { claim, quorum, token } = this;
     poll.each((answer, node) => {
-      if ((unconfirmed ? answer === Code.yes : answer > 0) || this.ended) return;
-      if (answer === Code.revoked) quorum.context.revoked(claim.nonce);
-      else node.tell(Op.renew, claim.name, claim.nonce, this.leftMs(), this.details({ restore: true }));
+      if (sound(answer) || this.ended) return;
+      if (answer === Code.revoked) return quorum.context.revoked(claim.nonce);
+      const ttlMs = this.lifeMs(performance.now());
+      node.send(undefined, Op.keep, claim.name, `${claim.nonce}.${token}`, ttlMs, this.details(true));
     });
-    return { state: 'held', token: this.token, trustedUntil: quorum.trustedUntil(sentAt) };
+    return { state: 'held', token, trustedUntil: quorum.trustedUntil(sentAt) };
   }
 
   private refused(answer: Answer): Answer {
@@ -180,16 +170,24 @@ export class Ballot {
     return answer;
   }
 
-  private send(op: number, extra: object): Promise<Poll<number>> {
+  private renew(now: number, restore: boolean): Promise<Poll<number>> {
     const { name, nonce } = this.claim;
-    return new Poll(this.quorum.nodes, settled).send(op, name, nonce, this.leftMs(), this.details(extra));
+    const poll = new Poll(this.quorum.nodes, settled);
+    return poll.send(Op.keep, name, `${nonce}.${this.token}`, this.lifeMs(now), this.details(restore));
   }
 
-  private leftMs(): number {
-    return Math.max(Math.ceil(this.until - performance.now()), 1);
+  /** In whole milliseconds, so that the renewals of one tick ask for the same ttl and form a run. */
+  private extend(now: number): void {
+    this.until = Math.max(this.until, Math.floor(now) + this.claim.ttlMs);
   }
 
-  private details(extra: object): object {
-    return { ...detailsOf(this.claim), token: this.token, detached: this.detached, ...extra };
+  private lifeMs(now: number): number {
+    return lifeMs(this.claim, Math.max(this.until - Math.floor(now), 1));
+  }
+
+  private details(restore: boolean): object {
+    const { detached } = this;
+    const details = voteDetailsOf(this.claim);
+    return restore || detached ? { restore, detached, ...details } : details;
   }
 }

@@ -1,4 +1,4 @@
-import { TOKEN_DIGITS } from './protocol.ts';
+import { LEAST_TOKEN } from './protocol.ts';
 
 /** After this long with no reading, our own clock may have drifted too far to propose tokens by. */
 const READING_LIFE_MS = 60_000;
@@ -12,7 +12,7 @@ export class Clock {
   /** The fastest node's clock less `performance.now()`, in microseconds. */
   private offsetUs = -Infinity;
   private readAt = 0;
-  private nextToken = 10 ** (TOKEN_DIGITS - 1);
+  private nextToken = LEAST_TOKEN;
   private lastTicket = 0;
 
   /** Takes the nodes' times, just received. A delay makes a reading too early, so the latest that any implies is best. */

@@ -1,11 +1,11 @@
 import { isExclusive } from '../../rule.ts';
 import type { Claim } from '../../store.ts';
-import { detailsOf, isPlain } from '../redis/details.ts';
 import { Code } from '../redis/protocol.ts';
+import { type Census, fits } from './census.ts';
 import { Poll } from './poll.ts';
-import { Op } from './protocol.ts';
+import { lifeMs, Op, OVERHANG_MS, voteDetailsOf } from './protocol.ts';
 import type { Quorum } from './quorum.ts';
-import { type Census, fits, settled } from './tally.ts';
+import { acceptances, settled } from './tally.ts';
 
 /** Holders come and go while nodes are counted, so a count that is too high is taken again before the votes are undone. */
 const MOST_COUNTS = 3;
@@ -23,26 +23,39 @@ export class Election {
   private readonly claim: Claim;
   private readonly ticket: number;
   private readonly proposal: number;
+  private readonly sentAt: number;
 
   constructor(quorum: Quorum, claim: Claim, ticket: number, now: number) {
     this.quorum = quorum;
     this.claim = claim;
     this.ticket = ticket;
+    this.sentAt = now;
     this.token = this.proposal = quorum.clock.propose(now, claim.turns);
-    this.poll = new Poll(quorum.nodes, settled);
+    this.poll = new Poll(quorum.nodes, isExclusive(claim) ? settled : (poll) => settled(poll) && !this.awaitsAll());
   }
 
-  vote(ttlMs: number): Promise<unknown> {
-    const { claim, poll } = this;
-    if (!isPlain(claim)) return poll.send(Op.vote, claim.name, claim.nonce, ttlMs, this.details());
-    const { name, nonce, turns, wait, queueMs } = claim;
-    const usual = turns === 1 && wait && queueMs === ttlMs && this.ticket === this.proposal;
-    const details = usual ? 0 : [this.ticket, turns, wait ? queueMs : 0];
-    return poll.send(Op.votePlain, name, `${nonce}.${this.proposal}`, ttlMs, details);
+  vote(): Promise<unknown> {
+    const { claim } = this;
+    return this.poll.send(
+      Op.vote,
+      claim.name,
+      `${claim.nonce}.${this.token}`,
+      lifeMs(claim, claim.ttlMs),
+      this.details(),
+    );
   }
 
+  /**
+   * Whether the first round was enough. A reader or permit needs every node for that: if another claim's count missed it,
+   * it reached each of the nodes counted later, and has seen there all whom that claim saw. Of claims that won this way,
+   * the last to reach some one node has seen the rest.
+   *
+   * A holder's votes can move, by lapsing on one node and being put back on another, but not within their overhang.
+   */
   get won(): boolean {
-    return isExclusive(this.claim) && this.poll.count(Code.yes) >= this.poll.majority;
+    const { claim, poll } = this;
+    if (isExclusive(claim)) return acceptances(poll) >= poll.majority;
+    return poll.answered === this.quorum.nodes.length && this.fitsSoFar(performance.now());
   }
 
   /**
@@ -58,15 +71,15 @@ export class Election {
     }
     // A count is good only from a node that had voted before it was asked for: only there is a lapse in between noticed.
     const voted = quorum.nodes.map(({ index }) => isExclusive(claim) || (this.poll.answers[index] ?? 0) > 0);
-    const counted = (poll: Poll<number | Census>) => poll.answers.filter((answer, index) => answer && voted[index]);
+    const counted = (poll: Poll<Census>) => poll.answers.filter((answer, index) => answer && voted[index]) as Census[];
 
     for (let counts = 0; counts < MOST_COUNTS; counts++) {
-      const poll = new Poll<number | Census>(quorum.nodes, (each) => counted(each).length >= each.majority);
-      const details = { proposal, token: this.token, turns: claim.turns, census: counts > 0 };
-      await poll.send(Op.confirm, claim.name, claim.nonce, 0, details);
+      const poll = new Poll<Census>(quorum.nodes, (each) => counted(each).length >= each.majority);
+      const details = { token: this.token, turns: claim.turns, listAll: counts > 0 };
+      await poll.send(Op.confirm, claim.name, `${claim.nonce}.${proposal}`, 0, details);
       if (poll.answered - poll.count(Code.no) < poll.majority) return false;
-      const censuses = counted(poll) as Census[];
-      if (censuses.length >= poll.majority && (isExclusive(claim) || fits(censuses))) return true;
+      const censuses = counted(poll);
+      if (censuses.length >= poll.majority && (isExclusive(claim) || fits(claim, censuses))) return true;
       for (const { index } of quorum.nodes) voted[index] ||= Boolean(poll.answers[index]);
     }
     return false;
@@ -77,12 +90,32 @@ export class Election {
     const { claim } = this;
     for (const node of this.quorum.nodes) {
       if ((this.poll.answers[node.index] ?? 1) < 0) continue;
-      if (claim.wait) node.tell(Op.undo, claim.name, claim.nonce, 0, this.details());
-      else node.tell(Op.undo, claim.name, claim.nonce, 0, { token: this.token });
+      node.send(undefined, Op.undo, claim.name, `${claim.nonce}.${this.token}`, 0, this.details());
     }
   }
 
+  /** The nodes do not say whom they have voted for, so a holder is counted once for each node that has it. */
+  private fitsSoFar(now: number): boolean {
+    const { claim, poll } = this;
+    if (acceptances(poll) < poll.answered || now >= this.sentAt + OVERHANG_MS) return false;
+    let load = claim.weight;
+    for (const answer of poll.answers) load += (answer ?? Code.yes) - Code.yes;
+    return load <= claim.limit;
+  }
+
+  /** Whether the nodes that have yet to answer could spare it the second round, and in less time than that takes. */
+  private awaitsAll(): boolean {
+    const { poll, sentAt } = this;
+    const now = performance.now();
+    if (!this.fitsSoFar(now)) return false;
+    return this.quorum.nodes.every(
+      (node) => poll.answers[node.index] !== undefined || (!poll.errorOf(node) && node.isPrompt(now, now - sentAt)),
+    );
+  }
+
+  /** A ticket that is left out is the token. */
   private details(): object {
-    return { ...detailsOf(this.claim), token: this.token, ticket: this.ticket };
+    const details = voteDetailsOf(this.claim);
+    return this.ticket === this.token ? details : { ticket: this.ticket, ...details };
   }
 }

@@ -4,25 +4,36 @@ function keyOf(claim: StoredClaim): string {
   return claim.nonce || `foreign ${claim.id}`;
 }
 
-function summary({ holders, waiters }: StoredQueue): string {
-  return `${holders.map(keyOf).sort()} | ${waiters.map(keyOf)}`;
+function sameClaims(some: readonly StoredClaim[], others: readonly StoredClaim[]): boolean {
+  return some.length === others.length && some.every((claim, i) => keyOf(claim) === keyOf(others[i] as StoredClaim));
 }
 
-export function alike([first, ...others]: readonly StoredQueue[]): boolean {
-  const wanted = summary(first as StoredQueue);
-  return others.every((queue) => summary(queue) === wanted);
+export function alike(queues: readonly StoredQueue[]): boolean {
+  const { holders, waiters } = queues[0] as StoredQueue;
+  return queues.every((queue) => sameClaims(queue.holders, holders) && sameClaims(queue.waiters, waiters));
 }
 
-/** The confirmed token is the largest, and a mark on any copy stands for all. Times are moved to the clock of `now`. */
+/** Moves a claim's times to the clock of another node. */
+function moved(claim: StoredClaim, skewMs: number): StoredClaim {
+  return skewMs === 0 ? claim : { ...claim, since: claim.since + skewMs, expiresAt: claim.expiresAt + skewMs };
+}
+
+/** The confirmed token is the largest, and a mark on any copy stands for all. */
 function mergeCopies(known: StoredClaim | undefined, copy: StoredClaim, skewMs: number): StoredClaim {
-  const moved = { ...copy, since: copy.since + skewMs, expiresAt: copy.expiresAt + skewMs };
-  if (!known) return moved;
+  if (!known) return moved(copy, skewMs);
   return {
-    ...(moved.token > known.token ? moved : known),
-    since: Math.min(known.since, moved.since),
-    detached: Boolean(known.detached || moved.detached),
-    revoked: Boolean(known.revoked || moved.revoked),
+    ...(copy.token > known.token ? moved(copy, skewMs) : known),
+    since: Math.min(known.since, copy.since + skewMs),
+    detached: Boolean(known.detached || copy.detached),
+    revoked: Boolean(known.revoked || copy.revoked),
   };
+}
+
+function mergeAlike(known: StoredQueue, copy: StoredQueue): StoredQueue {
+  const { name, now } = known;
+  const merge = (claims: readonly StoredClaim[], copies: readonly StoredClaim[]): StoredClaim[] =>
+    claims.map((claim, i) => mergeCopies(claim, copies[i] as StoredClaim, now - copy.now));
+  return { name, now, holders: merge(known.holders, copy.holders), waiters: merge(known.waiters, copy.waiters) };
 }
 
 /**
@@ -34,6 +45,7 @@ export function mergeQueues(
   most: number,
   blocks: (count: number) => boolean,
 ): StoredQueue {
+  if (alike(queues)) return queues.reduce(mergeAlike);
   const { name, now } = queues[0] as StoredQueue;
   const views = queues.map(({ holders, waiters }) => ({
     holders: new Set(holders.map(keyOf)),

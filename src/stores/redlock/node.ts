@@ -2,14 +2,17 @@ import { UnsupportedError } from '../../errors.ts';
 import type { StoreContext } from '../../store.ts';
 import type { Report } from '../redis/batcher.ts';
 import { Dispatcher } from '../redis/dispatcher.ts';
-import type { Reader } from '../redis/step.ts';
+import type { Reader, Step } from '../redis/step.ts';
 import type { Topology } from '../redis/topology.ts';
 import { VOTE_SCRIPT } from './lua/vote-script.ts';
+import { type Asker, NodeStep } from './node-step.ts';
 import { Op } from './protocol.ts';
 
 /** How much longer than usual a node may take when its answer could change an outcome. */
 const PATIENCE_MS = 50;
 const LONGEST_PATIENCE_MS = 500;
+/** Round trips that differ by this much are alike. */
+const JITTER_MS = 2;
 /** A silent node is sent no more than this many steps, since a borrowed client would keep them all. */
 const MOST_UNANSWERED = 2048;
 const MOST_OWED = 4096;
@@ -45,26 +48,25 @@ export class Node {
     return `Redlock node ${this.index + 1} of ${this.all.length}`;
   }
 
-  /** Whoever sends a step passes its failure to `failed`. */
-  send(op: number, name: string, nonce?: string, ttlMs?: number, details?: object | 0): Promise<unknown> {
+  /** `asker` may be told of a failure before this returns. */
+  send(asker: Asker | undefined, op: number, name: string, nonce = '', ttlMs = 0, details: object | 0 = 0): void {
     if (this.runId === undefined && op !== Op.check) this.introduce();
     if (this.silentSince === Infinity) this.silentSince = performance.now();
-    if (
-      ++this.unanswered > MOST_UNANSWERED &&
-      performance.now() > this.silentSince + LONGEST_PATIENCE_MS &&
-      this.lags()
-    ) {
-      return Promise.reject(new Error(`${this.label} is not answering`));
-    }
-    return this.steps.send(op === Op.check ? this.readCheck : this.read, op, name, nonce, ttlMs, details);
+    const step = new NodeStep(
+      this,
+      asker,
+      op === Op.check ? this.readCheck : this.read,
+      op,
+      name,
+      nonce,
+      ttlMs,
+      details,
+    );
+    if (++this.unanswered > MOST_UNANSWERED && this.lags()) step.reject(new Error(`${this.label} is not answering`));
+    else this.steps.post(step);
   }
 
-  /** Sends a step whose outcome does not matter. */
-  tell(op: number, name: string, nonce: string, ttlMs: number, details: object | 0): void {
-    this.send(op, name, nonce, ttlMs, details).catch((error) => this.failed(error, op, name, nonce));
-  }
-
-  failed(error: unknown, op: number, name: string, nonce: string): void {
+  failed({ op, name, nonce }: Step, error: unknown): void {
     this.unanswered--;
     if ((op === Op.release || op === Op.releaseBare) && this.owed.length < MOST_OWED) this.owed.push([name, nonce]);
     if (this.runId === undefined && /READONLY/.test((error as Error)?.message)) {
@@ -77,26 +79,32 @@ export class Node {
     return Math.min(this.silentSince, now) + Math.min(PATIENCE_MS + 2 * this.roundTripMs, LONGEST_PATIENCE_MS) - now;
   }
 
-  /** Sends the releases that it missed. */
-  catchUp(): void {
-    for (const [name, nonce] of this.owed.splice(0)) this.tell(Op.release, name, nonce, 0, 0);
+  /** Whether it is likely to answer before the others, who took `roundTripMs`, could answer a second question. */
+  isPrompt(now: number, roundTripMs: number): boolean {
+    return this.roundTripMs < 2 * roundTripMs + JITTER_MS && this.patienceMs(now) > 0;
   }
 
-  /** Whether most nodes have answered since this one fell silent. If not, it may be this process that stalled. */
+  /** Sends the releases that it missed. */
+  catchUp(): void {
+    for (const [name, nonce] of this.owed.splice(0)) this.send(undefined, Op.release, name, nonce);
+  }
+
+  /** Whether it has long been silent, and most nodes have answered since. If not, it may be this process that stalled. */
   private lags(): boolean {
     const since = this.silentSince;
-    return 2 * this.all.filter(({ report }) => report && report.sentAt > since).length > this.all.length;
+    let ahead = 0;
+    for (const { report } of this.all) if (report && report.sentAt > since) ahead++;
+    return 2 * ahead > this.all.length && performance.now() > since + LONGEST_PATIENCE_MS;
   }
 
   /** No answer counts until the node has said who it is, so that question goes ahead of its other steps. */
   private introduce(): void {
     if (this.introducing) return;
     this.introducing = true;
-    this.send(Op.check, '')
-      .catch((error) => this.failed(error, Op.check, '', ''))
-      .finally(() => {
-        this.introducing = false;
-      });
+    const done = (): void => {
+      this.introducing = false;
+    };
+    this.send({ answer: done, fail: done }, Op.check, '');
   }
 
   private readonly readCheck: Reader<unknown> = (value, report) => {

@@ -1,5 +1,6 @@
 import { StoreUnavailableError, UnsupportedError } from '../../errors.ts';
 import type { Node } from './node.ts';
+import type { Asker } from './node-step.ts';
 
 /** Whether a poll that most nodes have answered has an outcome that no other answer could change. */
 export type Decided<T> = (poll: Poll<T>) => boolean;
@@ -14,9 +15,9 @@ function isFinal(error: unknown): boolean {
  * One question put to all nodes at once. It ends as soon as it is decided. Once most nodes have answered it waits for
  * the others only as long as they usually take, and it fails as soon as most cannot answer.
  */
-export class Poll<T> {
+export class Poll<T> implements Asker {
   /** By node. Undefined where a node has failed or has yet to answer. */
-  readonly answers: (T | undefined)[] = [];
+  readonly answers: (T | undefined)[];
   readonly majority: number;
   readonly ended: Promise<this>;
   answered = 0;
@@ -31,6 +32,7 @@ export class Poll<T> {
 
   constructor(nodes: readonly Node[], decided: Decided<T>, leastPatienceMs = 0) {
     this.nodes = nodes;
+    this.answers = nodes.map(() => undefined);
     this.decided = decided;
     this.leastPatienceMs = leastPatienceMs;
     this.majority = (nodes.length >> 1) + 1;
@@ -41,15 +43,7 @@ export class Poll<T> {
 
   /** Sends one step to every node. */
   send(op: number, name: string, nonce = '', ttlMs = 0, details: object | 0 = 0): Promise<this> {
-    for (const node of this.nodes) {
-      node.send(op, name, nonce, ttlMs, details).then(
-        (answer) => this.answer(node, answer as T),
-        (error) => {
-          node.failed(error, op, name, nonce);
-          this.fail(node, error);
-        },
-      );
-    }
+    for (const node of this.nodes) node.send(this, op, name, nonce, ttlMs, details);
     return this.ended;
   }
 
@@ -57,8 +51,8 @@ export class Poll<T> {
   ask(question: (node: Node) => Promise<T>): Promise<this> {
     for (const node of this.nodes) {
       question(node).then(
-        (answer) => this.answer(node, answer),
-        (error) => this.fail(node, error),
+        (answer) => this.answer(answer, node),
+        (error) => this.fail(error, node),
       );
     }
     return this.ended;
@@ -93,14 +87,14 @@ export class Poll<T> {
     return this.errors?.get(node);
   }
 
-  private answer(node: Node, answer: T): void {
+  answer(answer: T, node: Node): void {
     this.answers[node.index] = answer;
     this.answered++;
     this.listener?.(answer, node);
     this.review();
   }
 
-  private fail(node: Node, error: unknown): void {
+  fail(error: unknown, node: Node): void {
     this.errors = (this.errors ?? new Map()).set(node, node.misfit ?? error);
     if (!this.settle) return;
     if (this.blocks(this.errors.size)) this.giveUp();
@@ -118,8 +112,11 @@ export class Poll<T> {
 
   private linger(): void {
     const now = performance.now();
-    const awaited = this.nodes.filter((node) => this.answers[node.index] === undefined && !this.errors?.has(node));
-    const patienceMs = Math.max(...awaited.map((node) => node.patienceMs(now)), this.leastPatienceMs);
+    let patienceMs = this.leastPatienceMs;
+    for (const node of this.nodes) {
+      const awaited = this.answers[node.index] === undefined && !this.errors?.has(node);
+      if (awaited) patienceMs = Math.max(patienceMs, node.patienceMs(now));
+    }
     // If this process stalled, the timer comes before replies that have arrived and are yet to be read.
     this.timer = setTimeout(() => setImmediate(() => this.end(this)), patienceMs);
   }

@@ -9,12 +9,13 @@ import type {
   StoredQueue,
   StoreLink,
 } from '../../store.ts';
-import { isPlain } from '../redis/details.ts';
+import { isBare, isPlain } from '../redis/details.ts';
 import { Code } from '../redis/protocol.ts';
 import type { Settings } from '../redis/settings.ts';
 import type { TopologySource } from '../redis/topology.ts';
 import { Ballot, GONE } from './ballot.ts';
-import { diagnoseNodes, inspectName, listNames, recallRun } from './lookups.ts';
+import { diagnoseNodes } from './diagnosis.ts';
+import { type Cursor, inspectName, listNames, recallRun } from './lookups.ts';
 import { Poll } from './poll.ts';
 import { Op } from './protocol.ts';
 import { Quorum } from './quorum.ts';
@@ -52,7 +53,7 @@ export class RedlockLink implements StoreLink {
     this.ballots.get(claim.nonce)?.end();
     this.ballots.delete(claim.nonce);
     const poll = new Poll(this.quorum.nodes, found);
-    return poll.send(isPlain(claim) ? Op.releaseBare : Op.release, claim.name, claim.nonce).then(this.wasHeld);
+    return poll.send(isBare(claim) ? Op.releaseBare : Op.release, claim.name, claim.nonce).then(this.wasHeld);
   }
 
   async detach(claim: Claim): Promise<boolean> {
@@ -62,15 +63,15 @@ export class RedlockLink implements StoreLink {
   }
 
   resume(claim: Claim, nonce: string): Promise<Answer> {
-    return this.ballotOf(claim, nonce).ask(true);
+    return this.ballotOf(claim).ask(true, nonce);
   }
 
   inspect(name: string, most: number): Promise<StoredQueue> {
     return inspectName(this.quorum.nodes, name, most);
   }
 
-  list(prefix: string, cursor: string | undefined): Promise<StoredPage> {
-    return listNames(this.quorum.nodes, prefix, cursor);
+  list(prefix: string, cursor: unknown): Promise<StoredPage> {
+    return listNames(this.quorum.nodes, prefix, cursor as Cursor | undefined);
   }
 
   async revoke(name: string, holder: StoredClaim, force: boolean): Promise<boolean> {
@@ -98,11 +99,11 @@ export class RedlockLink implements StoreLink {
     await Promise.all(this.quorum.nodes.map(({ steps }) => steps.topology.close()));
   }
 
-  private ballotOf(claim: Claim, from?: string): Ballot {
+  private ballotOf(claim: Claim): Ballot {
     let ballot = this.ballots.get(claim.nonce);
     if (ballot) return ballot;
     if (this.ballots.size >= this.sweepAtSize) this.sweep();
-    ballot = new Ballot(this.quorum, claim, from);
+    ballot = new Ballot(this.quorum, claim);
     this.ballots.set(claim.nonce, ballot);
     return ballot;
   }

@@ -2,17 +2,33 @@ import type { Answer } from '../../store.ts';
 import type { Report } from '../redis/batcher.ts';
 import { Code } from '../redis/protocol.ts';
 import type { Poll } from './poll.ts';
+import { LEAST_TOKEN } from './protocol.ts';
 import type { Quorum } from './quorum.ts';
 
 /** A node that comes back says nothing of it, so a claim that it could help asks this often. */
 const ABSENT_RETRY_MS = 250;
 
-/** What a node knows of the readers and permits on a name. `strictest` is 0 if none has a limit. */
-export type Census = [load: number, strictest: number, nonces?: string[], weights?: number[]];
+export function hasVoted(answer: number): boolean {
+  return answer > 0;
+}
 
-export function ayes({ answers }: Poll<number>): number {
+/**
+ * A node that votes and records the proposal answers `Code.yes` plus the weight of its other votes for the name. One that
+ * votes but wants a second round answers with the least token that it would record.
+ */
+export function isAcceptance(answer: number): boolean {
+  return answer > 0 && answer < LEAST_TOKEN;
+}
+
+export function ayes(poll: Poll<number>): number {
   let count = 0;
-  for (const answer of answers) if (answer !== undefined && answer > 0) count++;
+  for (const answer of poll.answers) if (hasVoted(answer ?? 0)) count++;
+  return count;
+}
+
+export function acceptances(poll: Poll<number>): number {
+  let count = 0;
+  for (const answer of poll.answers) if (isAcceptance(answer ?? 0)) count++;
   return count;
 }
 
@@ -20,13 +36,9 @@ export function carried(poll: Poll<number>): boolean {
   return ayes(poll) >= poll.majority;
 }
 
-export function refusals(poll: Poll<number>): number {
-  return poll.answered - ayes(poll) - poll.count(Code.paused);
-}
-
 /** Whether most nodes have voted for a claim, or so many against it that they cannot. */
 export function settled(poll: Poll<number>): boolean {
-  return carried(poll) || poll.blocks(refusals(poll));
+  return carried(poll) || poll.blocks(poll.answered - ayes(poll) - poll.count(Code.paused));
 }
 
 /** The answer for a poll in which too few nodes were out of their recovery grace to decide it, if that is so. */
@@ -46,22 +58,4 @@ export function retryMsOf(poll: Poll<number>): number {
   const times = poll.given.filter((answer) => answer <= Code.waiting).map((answer) => Code.waiting - answer);
   const retryMs = times.sort((a, b) => a - b)[Math.min(poll.majority - ayes(poll), times.length) - 1];
   return poll.blocks(times.length) ? (retryMs as number) : Math.min(retryMs ?? Infinity, ABSENT_RETRY_MS);
-}
-
-/**
- * Whether the rule admits everyone that any of these nodes has voted for. Each node keeping to the limit is not enough:
- * three nodes with two permits each have votes for three holders. Holders that a node did not name are all counted.
- */
-export function fits(censuses: readonly Census[]): boolean {
-  const seen = new Set<string>();
-  let total = 0;
-  let limit = Infinity;
-  for (const [load, strictest, nonces, weights] of censuses) {
-    limit = Math.min(limit, strictest || Infinity);
-    if (!nonces) total += load;
-    nonces?.forEach((nonce, index) => {
-      if (seen.size < seen.add(nonce).size) total += weights?.[index] ?? 1;
-    });
-  }
-  return total <= limit;
 }

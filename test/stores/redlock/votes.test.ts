@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis5';
 import Redlock from 'redlock';
 import { describe, expect } from 'vitest';
-import { Op } from '../../../src/stores/redlock/protocol.ts';
+import { Op, OVERHANG_MS } from '../../../src/stores/redlock/protocol.ts';
 import { pending, soon } from '../../../src/testing/wait.ts';
 import { until } from '../../support/until.ts';
 import { test } from './site.ts';
@@ -104,11 +104,34 @@ describe.concurrent('votes', () => {
     await soon(third);
   });
 
+  test('a fourth that has the votes of all nodes keeps to the limit of three on pairs', async ({ site }) => {
+    const { open, route } = await site();
+    const pairs = await Promise.all([0, 1, 2].map(async (out) => open({ ttlMs: 60_000 }, (await route(out)).url)));
+    for (const locks of pairs) await locks.acquire('api', { limit: 3 });
+    const fourth = await open();
+    for (const share of [{ limit: 3 }, { limit: 99 }, { mode: 'shared' }]) {
+      expect(await fourth.tryAcquire('api', share)).toBe(null);
+    }
+  });
+
   test('a large number of permits can all be out, and no more', async ({ site }) => {
     const { open } = await site();
     const locks = await open();
     await Promise.all(Array.from({ length: 200 }, () => locks.acquire('api', { limit: 200 })));
     expect(await locks.tryAcquire('api', { limit: 200 })).toBe(null);
+  });
+
+  test.for([{ limit: 5 }, { mode: 'shared' }])('one round can be enough beside another %j', async (share, { site }) => {
+    const { open, route } = await site();
+    const { proxies, url } = await route();
+    const locks = await open({}, url);
+    await locks.acquire('api', share);
+    // A round that this machine slows down is followed by a second.
+    await until(async () => {
+      const recorded = proxies[0].record();
+      await locks.withLock('api', share, () => {});
+      return recorded().some(sends(Op.vote)) && !recorded().some(sends(Op.confirm));
+    });
   });
 
   test('a count is not believed from a node where a holder lapsed since the vote', async ({ site }) => {
@@ -119,7 +142,7 @@ describe.concurrent('votes', () => {
     const state = stateOf(slow.link.acquire(slow.claim('api', { limit: 3 })));
     await counting;
     await other.ask('api', { limit: 3, ttlMs: 300 });
-    await sleep(350);
+    await sleep(350 + OVERHANG_MS);
     proxies[1].heal();
     expect(await state).toMatch(/waiting|unknown/);
   });

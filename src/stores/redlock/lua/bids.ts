@@ -9,7 +9,7 @@ const BID_MS = 1000;
  */
 export const BIDS = `
 -- Answers with the least token that this node would record. Details: 'from', the nonce of the detached claim.
-local function bid(lock, nonce, _, details)
+local function bid(lock, nonce, _, _, details)
   if paused() then return ${Code.paused} end
   if not holderOf(lock, nonce) then
     local old = holderOf(lock, details.from)
@@ -21,7 +21,7 @@ local function bid(lock, nonce, _, details)
   return math.max(mark(), nowUs)
 end
 
-local function withdraw(lock, nonce, _, details)
+local function withdraw(lock, nonce, _, _, details)
   local old = holderOf(lock, details.from)
   if not old or old.heir ~= nonce then return ${Code.no} end
   old.heir, old.heirUntil = nil, nil
@@ -30,7 +30,7 @@ local function withdraw(lock, nonce, _, details)
 end
 
 -- A node hands a claim over only once, so at most one resumer gets most of them, whatever became of the bids.
-local function take(lock, nonce, ttlMs, details)
+local function take(lock, nonce, token, ttlMs, details)
   if paused() then return ${Code.paused} end
   if not holderOf(lock, nonce) then
     local old = holderOf(lock, details.from)
@@ -38,9 +38,9 @@ local function take(lock, nonce, ttlMs, details)
     local claim = claimOf(nonce, details)
     bury(old.nonce, old)
     removeHolder(lock, old)
-    claim.token, claim.expiresAt = details.token, now + ttlMs
+    claim.token, claim.expiresAt = token, now + ttlMs
     addHolder(lock, claim)
   end
-  return keep(lock, nonce, ttlMs, details)
+  return keep(lock, nonce, token, ttlMs, details)
 end
 `;

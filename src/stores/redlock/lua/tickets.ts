@@ -15,8 +15,12 @@ local function totals(lock)
   return lock.shared.load, strictest
 end
 
+local function limitOf(claim)
+  return claim.limit == 0 and math.huge or claim.limit
+end
+
 local function joined(load, strictest, claim)
-  return load + claim.weight, claim.limit == 0 and strictest or math.min(strictest, claim.limit)
+  return load + claim.weight, math.min(strictest, limitOf(claim))
 end
 
 -- Goes through the waiters ahead of a ticket while the rule admits them. If it leaves room, returns their totals.
@@ -51,6 +55,7 @@ local function hasTurn(lock, claim, ticket)
 end
 
 local function invite(lock)
+  if not lock.queue then return end
   walk(lock, nil, nil, function(claim)
     if claim.invited then return end
     claim.invited = true
@@ -61,10 +66,10 @@ local function invite(lock)
 end
 
 -- Queues a claim or keeps it queued, and answers when it should ask again if it is not invited.
-local function queue(lock, claim, details, invited)
+local function queue(lock, claim, queueMs, ticket, invited)
   claim = waiterOf(lock, claim.nonce) or claim
   claim.invited = invited
-  local answer = wait(lock, claim, details.queueMs, details.ticket)
+  local answer = wait(lock, claim, queueMs, ticket)
   if lock.unfinished or not lock.lapsesAt then return answer end
   -- It is behind waiters, who may have died. With no holder they are about to enter, so there is no long wait to save on.
   local lapse = ${Code.waiting} - (lock.lapsesAt - now + 2)

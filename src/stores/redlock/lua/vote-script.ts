@@ -10,15 +10,18 @@ import { WAITERS } from '../../redis/lua/waiters.ts';
 import { Script } from '../../redis/script.ts';
 import { Op } from '../protocol.ts';
 import { BIDS } from './bids.ts';
-import { PLAIN_VOTES } from './plain-votes.ts';
+import { SHORT_VOTES } from './short-votes.ts';
 import { TICKETS } from './tickets.ts';
+import { TOKENS } from './tokens.ts';
 import { VOTES } from './votes.ts';
 
 const STEP = `
 local onLock = {
-  [${Op.votePlain}] = votePlain, [${Op.vote}] = vote, [${Op.confirm}] = confirm, [${Op.undo}] = undo, [${Op.renew}] = keep,
-  [${Op.releaseBare}] = releaseVote, [${Op.release}] = releaseVote, [${Op.bid}] = bid, [${Op.withdraw}] = withdraw,
-  [${Op.resume}] = take, [${Op.inspect}] = inspect, [${Op.revoke}] = revokeVote,
+  [${Op.releaseBare}] = releaseVote, [${Op.release}] = releaseVote, [${Op.inspect}] = inspect, [${Op.revoke}] = revokeVote,
+}
+local onVote = {
+  [${Op.vote}] = vote, [${Op.confirm}] = confirm, [${Op.undo}] = undo, [${Op.keep}] = keep,
+  [${Op.bid}] = bid, [${Op.withdraw}] = withdraw, [${Op.take}] = take,
 }
 
 -- Says which server this is, also with no recovery grace, and answers with its clock.
@@ -42,7 +45,9 @@ end
 
 local function step(op, _, name, nonce, ttl, details)
   if op == ${Op.check} then return identify() end
-  return onLock[op](lockOf(name), nonce, tonumber(ttl), details)
+  if onLock[op] then return onLock[op](lockOf(name), nonce, nil, details) end
+  local own, token = string.match(nonce, '^(.+)%.(%d+)$')
+  return onVote[op](lockOf(name), own, tonumber(token), tonumber(ttl), details)
 end
 
 local handOn = invite
@@ -50,4 +55,6 @@ local handOn = invite
 
 const LONG_WAY = [ROLL, HOLDERS, WAITERS, CLAIM_STEPS, OPERATOR_STEPS, TICKETS, VOTES, BIDS, STEP];
 
-export const VOTE_SCRIPT = new Script([BATCH, RECOVERY, SHORT_WAYS, RUNS, PLAIN_VOTES, passes(LONG_WAY)].join(''));
+export const VOTE_SCRIPT = new Script(
+  [BATCH, RECOVERY, SHORT_WAYS, RUNS, TOKENS, SHORT_VOTES, passes(LONG_WAY)].join(''),
+);

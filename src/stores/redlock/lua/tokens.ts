@@ -1,14 +1,11 @@
 import { Code } from '../../redis/protocol.ts';
-import { Op, TOKEN_DIGITS } from '../protocol.ts';
 
 /**
- * Tokens, and the short way for a plain claim on a name that nobody waits for.
- *
  * A client proposes a token with each vote. The node records it if it is not below the node's mark, and otherwise
  * answers with one that would do. A proposal may lag the node's clock by only a part of the recovery grace: then, once
  * a node that lost its mark votes again, its clock alone is above every token that it had recorded.
  */
-export const PLAIN_VOTES = `
+export const TOKENS = `
 local lagUs = 1000 * (graceMs > 0 and math.min(graceMs / 4, 250) or 250)
 
 -- Must come before 'reserve', which would otherwise move the mark past the clock, and so past every proposal.
@@ -27,14 +24,7 @@ local function consider(token, turns)
   return ${Code.yes}
 end
 
-shortWays[${Op.votePlain}] = function(first, last, ttl, details)
-  local ending, turns = '@' .. owner, details == 0 and 1 or details[2]
-  for i = first, last do
-    if unqueued(i) and call('SET', prefix .. names[i], nonces[i] .. ending, 'NX', 'PX', ttl) then
-      answers[i] = consider(tonumber(string.sub(nonces[i], -${TOKEN_DIGITS})), turns)
-    else
-      hard[names[i]] = true
-    end
-  end
+local function cover(token, turns)
+  nextToken[''] = math.max(mark(), token + turns)
 end
 `;

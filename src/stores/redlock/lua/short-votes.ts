@@ -1,0 +1,53 @@
+import { Code } from '../../redis/protocol.ts';
+import { Op, TOKEN_DIGITS } from '../protocol.ts';
+
+/** The short ways of a vote whose whole record is the value of its name's key, which starts with the step's `nonce.token`. */
+export const SHORT_VOTES = `
+local sub = string.sub
+
+-- The key and value of step i, if they are its vote and nothing else.
+local function loneVote(i)
+  if hard[names[i]] or paused() then return nil end
+  local key = prefix .. names[i]
+  local value = redis.pcall('GET', key)
+  if type(value) == 'string' and find(value, nonces[i], 1, true) == 1 then return key, value end
+end
+
+shortWays[${Op.vote}] = function(first, last, ttl, details)
+  local ending, turns = not (details.id or details.meta) and shareOf(details) .. '@' .. owner, details.turns
+  for i = first, last do
+    if ending and unqueued(i) and call('SET', prefix .. names[i], nonces[i] .. ending, 'NX', 'PX', ttl) then
+      answers[i] = consider(tonumber(sub(nonces[i], -${TOKEN_DIGITS})), turns)
+    else
+      hard[names[i]] = true
+    end
+  end
+end
+
+shortWays[${Op.confirm}] = function(first, last, _, details)
+  for i = first, last do
+    local key, value = loneVote(i)
+    if key then
+      local length = #nonces[i]
+      cover(details.token, details.turns)
+      call('SET', key, sub(value, 1, length - ${TOKEN_DIGITS}) .. format('%d', details.token) .. sub(value, length + 1), 'KEEPTTL')
+      answers[i] = ${Code.yes}
+    else
+      hard[names[i]] = true
+    end
+  end
+end
+
+shortWays[${Op.keep}] = function(first, last, ttl, details)
+  local ttlMs = tonumber(ttl)
+  for i = first, last do
+    local key = not (details.restore or details.detached or details.id or details.meta) and loneVote(i)
+    if key then
+      if call('PTTL', key) < ttlMs then call('PEXPIRE', key, ttl) end
+      answers[i] = ${Code.yes}
+    else
+      hard[names[i]] = true
+    end
+  end
+end
+`;
