@@ -54,13 +54,6 @@ export async function startCluster({ password = undefined } = {}) {
 
     slotOf: (key: string) => nodes[0].send('CLUSTER', 'KEYSLOT', key),
 
-    async shardOf(key: string): Promise<Redis[]> {
-      const slot = await cluster.slotOf(key);
-      const ranges = await nodes[0].send('CLUSTER', 'SLOTS');
-      const [, , [, port]] = ranges.find(([first, last]) => first <= slot && slot <= last);
-      return shards.find((shard) => shard.some((node) => node.port === port));
-    },
-
     /** Lets the others notice at once that the shard's primary is out of reach, and waits for its replica's election. */
     async elect(shard: Redis[]) {
       const others = nodes.filter((node) => node !== shard[0]);
@@ -121,7 +114,9 @@ export async function startCluster({ password = undefined } = {}) {
         return new RegExp(`[ ,]${role}(,nofailover)? .* connected`).test(line);
       });
       await Promise.all(shards.map(([primary, replica]) => untilFollowing(replica, primary)));
-      await each((node) => until(async () => /cluster_state:ok/.test(await node.send('CLUSTER', 'INFO'))));
+      // Without full coverage, a node says "ok" before it has heard of every slot.
+      const whole = new RegExp(`cluster_state:ok\\s+cluster_slots_assigned:${SLOTS}`);
+      await each((node) => until(async () => whole.test(await node.send('CLUSTER', 'INFO'))));
     },
 
     async stop() {

@@ -39,6 +39,8 @@ export interface Deployment {
  */
 export type Fault = (random: () => number) => Promise<() => unknown>;
 
+export const pick = <T>(list: readonly T[], random: () => number): T => list[Math.floor(random() * list.length)];
+
 export interface Route {
   readonly url: string;
   /** One for each server. */

@@ -1,11 +1,10 @@
 import { parseAddress } from '../../../src/address.ts';
 import { openStore } from '../../../src/stores/redis/open.ts';
 import { type Cluster, startCluster } from '../cluster.ts';
-import type { Fault, Fixture } from '../fixture.ts';
+import { type Fault, type Fixture, pick } from '../fixture.ts';
 import { shutOut } from '../replication.ts';
 
 function faultsOf(group: Cluster): Record<string, Fault> {
-  const pick = (list, random) => list[Math.floor(random() * list.length)];
   /** `harm` gets a shard and returns its mend. */
   const onShard = (harm) => async (random) => {
     const mend = await harm(pick(group.shards, random), random);

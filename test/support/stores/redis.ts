@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseAddress } from '../../../src/address.ts';
 import { openStore } from '../../../src/stores/redis/open.ts';
-import { type Fixture, outagesOf, routeTo } from '../fixture.ts';
+import { type Fixture, outagesOf, pick, routeTo } from '../fixture.ts';
 import { startProxy } from '../proxy.ts';
 import { type Redis, startRedis } from '../redis.ts';
 import { until } from '../until.ts';
@@ -38,7 +38,7 @@ export const redis: Fixture = {
           return () => {};
         },
         async eviction(random) {
-          const policy = ['allkeys-random', 'allkeys-lru', 'volatile-ttl', 'volatile-random'][Math.floor(random() * 4)];
+          const policy = pick(['allkeys-random', 'allkeys-lru', 'volatile-ttl', 'volatile-random'], random);
           // Just under what is in use takes some keys, and 1 takes all that the policy may.
           const bytes = random() < 0.5 ? 1 : Number((await server.info()).used_memory) - 4_000;
           const lift = await limitMemory(policy, bytes);

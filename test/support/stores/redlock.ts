@@ -1,4 +1,5 @@
 import { parseAddress } from '../../../src/address.ts';
+import { openStore } from '../../../src/stores/redlock/open.ts';
 import { type Deployment, type Fault, type Fixture, routeTo } from '../fixture.ts';
 import { type Redis, startRedis } from '../redis.ts';
 
@@ -43,10 +44,7 @@ async function deploy(count: number, graceMs: number): Promise<Deployment> {
     url,
     options,
     lacks: ['order'],
-    async store() {
-      const { openStore } = await import('../../../src/stores/redlock/open.ts');
-      return openStore(parseAddress(url), options);
-    },
+    store: () => openStore(parseAddress(url), options),
     route: () => routeTo(ports, redlockUrl),
     outages: { stopped: stop(count), frozen: freeze(count) },
     faults: {

@@ -1,12 +1,11 @@
 import { parseAddress } from '../../../src/address.ts';
 import { openStore } from '../../../src/stores/redis/open.ts';
-import type { Fault, Fixture } from '../fixture.ts';
+import { type Fault, type Fixture, pick } from '../fixture.ts';
 import { shutOut } from '../replication.ts';
 import { type SentinelGroup, startSentinelGroup } from '../sentinel.ts';
 
 function faultsOf(group: SentinelGroup): Record<string, Fault> {
   const { sentinels, servers } = group;
-  const pick = (list, random) => list[Math.floor(random() * list.length)];
   const thenSettle = (mend) => async () => {
     await mend();
     await group.settle();

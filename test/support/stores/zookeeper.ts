@@ -1,7 +1,7 @@
 import { parseAddress } from '../../../src/address.ts';
 import { connect } from '../../../src/index.ts';
 import { openStore } from '../../../src/stores/zookeeper/open.ts';
-import { type Deployment, type Fault, type Fixture, routeTo } from '../fixture.ts';
+import { type Deployment, type Fault, type Fixture, pick, routeTo } from '../fixture.ts';
 import { until } from '../until.ts';
 import { startEnsemble, startZooKeeper, type ZooKeeper } from '../zookeeper.ts';
 
@@ -34,20 +34,20 @@ async function warmUp({ url }: Deployment): Promise<void> {
   await Promise.all([work(), work()]);
 }
 
-type Pick = (random: () => number) => ZooKeeper | Promise<ZooKeeper>;
+type Choice = (random: () => number) => ZooKeeper | Promise<ZooKeeper>;
 
 const killing =
-  (pick: Pick): Fault =>
+  (choose: Choice): Fault =>
   async (random) => {
-    const server = await pick(random);
+    const server = await choose(random);
     await server.kill();
     return () => server.restart();
   };
 
 const freezing =
-  (pick: Pick): Fault =>
+  (choose: Choice): Fault =>
   async (random) => {
-    const server = await pick(random);
+    const server = await choose(random);
     server.freeze();
     return async () => {
       server.thaw();
@@ -70,14 +70,14 @@ export const zookeeper3: Fixture = {
   name: 'zookeeper3',
   async start() {
     const { servers, leader, stop } = await startEnsemble();
-    const any: Pick = (random) => servers[Math.floor(random() * servers.length)];
+    const any: Choice = (random) => pick(servers, random);
     const faults = {
       'leader killed': killing(leader),
       'leader frozen': freezing(leader),
       'server killed': killing(any),
       'server frozen': freezing(any),
       async 'server cut off from its leader'(random) {
-        const { proxies } = servers[Math.floor(random() * servers.length)];
+        const { proxies } = pick(servers, random);
         for (const proxy of proxies) proxy.drop();
         return async () => {
           for (const proxy of proxies) proxy.heal();
