@@ -1,4 +1,5 @@
 import type { Linked } from '../chain.ts';
+import type { Step } from '../store.ts';
 import { unwatch, watch } from './cancellation.ts';
 import { unavailable } from './failure.ts';
 import type { Hold } from './hold.ts';
@@ -7,6 +8,8 @@ import type { Party } from './party.ts';
 import type { Terms } from './terms.ts';
 import { explainTimeout } from './timeout.ts';
 import { STALL_MS, type Timed } from './timers.ts';
+
+type Outcome = Hold | null | Promise<never>;
 
 /** One call that waits for a name. It ends in a grant, a refusal, a cancellation, a timeout or an outage. */
 export class Caller implements Timed, Linked<Caller> {
@@ -19,42 +22,46 @@ export class Caller implements Timed, Linked<Caller> {
   next: Caller | undefined = undefined;
   private readonly line: Line;
   private readonly startedAt: number;
-  private readonly resolve: (outcome: Hold | null | Promise<never>) => void;
+  /** A wait that ends as soon as it starts needs no promise. */
+  private outcome: Outcome = null;
+  private resolve: ((outcome: Outcome) => void) | undefined = undefined;
 
-  constructor(line: Line, terms: Terms, startedAt: number, resolve: Caller['resolve']) {
+  constructor(line: Line, terms: Terms, startedAt: number) {
     this.line = line;
     this.terms = terms;
     this.startedAt = startedAt;
-    this.resolve = resolve;
   }
 
-  wait(now: number): void {
+  wait(now: number): Step<Hold | null> {
     this.line.join(this, now);
-    if (!this.party) return;
+    if (!this.party) return this.outcome;
     this.plan(now);
     if (this.terms.signal) watch(this.terms.signal, this);
+    return new Promise((resolve) => {
+      this.resolve = resolve;
+    });
   }
 
   admit(hold: Hold): void {
-    this.resolve(hold);
+    this.settle(hold);
     this.leave();
   }
 
   refuse(): void {
     this.leave();
-    this.resolve(this.terms.orNull ? null : explainTimeout(this.line, this.terms.waitMs, 0));
+    this.settle(this.terms.orNull ? null : explainTimeout(this.line, this.terms.waitMs, 0));
   }
 
   fail(reason: unknown): void {
     if (!this.party) return;
     this.leave();
-    this.resolve(Promise.reject(reason));
+    this.settle(Promise.reject(reason));
   }
 
   /** The wait is over. `silentMs` is how long the store has kept this line waiting for an answer. */
   giveUp(now: number, silentMs: number): void {
     this.leave();
-    this.resolve(explainTimeout(this.line, Math.min(now - this.startedAt, this.terms.waitMs), silentMs));
+    this.settle(explainTimeout(this.line, Math.min(now - this.startedAt, this.terms.waitMs), silentMs));
   }
 
   fire(now: number): void {
@@ -70,6 +77,11 @@ export class Caller implements Timed, Linked<Caller> {
     else if (now >= Math.max(line.silentSince, this.startedAt) + terms.ttlMs)
       this.fail(unavailable(terms.ttlMs, line.trouble));
     else this.plan(now);
+  }
+
+  private settle(outcome: Outcome): void {
+    if (this.resolve) this.resolve(outcome);
+    else this.outcome = outcome;
   }
 
   private endAt(): number {

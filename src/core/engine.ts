@@ -1,7 +1,8 @@
+import { Chain } from '../chain.ts';
 import { LocksClosedError } from '../errors.ts';
-import type { Store, StoreLink } from '../store.ts';
+import type { Step, Store, StoreLink } from '../store.ts';
 import { Caller } from './caller.ts';
-import type { Cancellable } from './cancellation.ts';
+import type { Errand } from './errand.ts';
 import { Events } from './events.ts';
 import type { Source } from './grant.ts';
 import type { Hold } from './hold.ts';
@@ -31,7 +32,7 @@ export class Engine implements Source {
   /** By the number in their nonce. */
   readonly leases = new Roster<Lease>();
   /** Steps outside any lease that still await the store. */
-  readonly errands = new Set<Cancellable>();
+  readonly errands = new Chain<Errand>();
   /** Releases that somebody still waits for. */
   releasing = 0;
   roundTripMs = 0;
@@ -58,17 +59,15 @@ export class Engine implements Source {
     });
   }
 
-  take(name: string, terms: Terms, startedAt: number, now: number): Promise<Hold | null> {
-    return new Promise((resolve) => {
-      this.checkOpen();
-      if (terms.signal?.aborted) throw terms.signal.reason;
-      let line = this.lines.get(name);
-      if (!line) {
-        line = new Line(this, name);
-        this.lines.set(name, line);
-      }
-      new Caller(line, terms, startedAt, resolve).wait(now);
-    });
+  take(name: string, terms: Terms, startedAt: number, now: number): Step<Hold | null> {
+    if (this.closing) return Promise.reject(new LocksClosedError());
+    if (terms.signal?.aborted) return Promise.reject(terms.signal.reason);
+    let line = this.lines.get(name);
+    if (!line) {
+      line = new Line(this, name);
+      this.lines.set(name, line);
+    }
+    return new Caller(line, terms, startedAt).wait(now);
   }
 
   inUse(name: string): boolean {
@@ -97,7 +96,7 @@ export class Engine implements Source {
     this.closed = true;
     await this.idle(RELEASE_PATIENCE_MS);
 
-    for (const errand of [...this.errands]) errand.fail(error);
+    for (const errand of this.errands.toArray()) errand.fail(error);
     this.timers.stop();
     await this.link.close();
   }

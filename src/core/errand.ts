@@ -1,7 +1,8 @@
+import type { Linked } from '../chain.ts';
 import type { Step } from '../store.ts';
 import { unwatch, watch } from './cancellation.ts';
 import type { Engine } from './engine.ts';
-import { backoffMs, isFinal, unavailable } from './failure.ts';
+import { attempt, backoffMs, isFinal, unavailable } from './failure.ts';
 import { STALL_MS, type Timed } from './timers.ts';
 
 /** Runs a step that is no part of a lease, again and again until the store answers or `limitMs` have passed. */
@@ -11,49 +12,80 @@ export function errand<T>(
   limitMs = engine.ttlMs,
   signal?: AbortSignal,
 ): Promise<T> {
-  return new Promise<T>((resolve, reject) => {
-    signal?.throwIfAborted();
-    let endAt = performance.now() + limitMs;
-    let failures = 0;
-    let cause: unknown;
+  if (signal?.aborted) return Promise.reject(signal.reason);
+  const reply = attempt(step, undefined);
+  if (!(reply instanceof Promise)) return Promise.resolve(reply);
+  return new Promise((resolve) => new Errand(engine, step, limitMs, signal, resolve as Errand['resolve']).await(reply));
+}
 
-    const task: Timed & { fail(reason: unknown): void } = {
-      at: 0,
-      slot: -1,
-      fire(now) {
-        if (now < endAt) void attempt();
-        else if (now - endAt < STALL_MS || cause !== undefined) task.fail(unavailable(limitMs, cause));
-        else {
-          endAt = now + STALL_MS;
-          engine.timers.set(task, endAt);
-        }
-      },
-      fail(reason) {
-        finish();
-        reject(reason);
-      },
-    };
+export class Errand implements Timed, Linked<Errand> {
+  at = 0;
+  slot = -1;
+  previous: Errand | undefined = undefined;
+  next: Errand | undefined = undefined;
+  private readonly engine: Engine;
+  private readonly step: () => unknown;
+  private readonly limitMs: number;
+  private readonly signal: AbortSignal | undefined;
+  private endAt: number;
+  private failures = 0;
+  private cause: unknown = undefined;
+  /** Undefined once it has ended. */
+  private resolve: ((outcome: unknown) => void) | undefined;
 
-    function finish(): void {
-      engine.timers.clear(task);
-      engine.errands.delete(task);
-      if (signal) unwatch(signal, task);
+  constructor(
+    engine: Engine,
+    step: () => unknown,
+    limitMs: number,
+    signal: Errand['signal'],
+    resolve: Errand['resolve'],
+  ) {
+    this.engine = engine;
+    this.step = step;
+    this.limitMs = limitMs;
+    this.signal = signal;
+    this.resolve = resolve;
+    this.endAt = performance.now() + limitMs;
+    engine.errands.push(this);
+    if (signal) watch(signal, this);
+  }
+
+  await(reply: Promise<unknown>): void {
+    this.engine.timers.set(this, this.endAt);
+    reply.then(
+      (value) => this.end(value),
+      (error) => this.failed(error),
+    );
+    // The step itself may have run a listener that aborted it.
+    if (this.signal?.aborted) this.fail(this.signal.reason);
+  }
+
+  fire(now: number): void {
+    if (now < this.endAt) this.await(Promise.resolve(attempt(this.step, undefined)));
+    else if (now - this.endAt < STALL_MS || this.cause !== undefined) this.fail(unavailable(this.limitMs, this.cause));
+    else {
+      this.endAt = now + STALL_MS;
+      this.engine.timers.set(this, this.endAt);
     }
+  }
 
-    async function attempt(): Promise<void> {
-      engine.timers.set(task, endAt);
-      try {
-        resolve(await step());
-        finish();
-      } catch (error) {
-        cause = error;
-        if (isFinal(error)) task.fail(error);
-        else if (task.slot >= 0) engine.timers.set(task, Math.min(performance.now() + backoffMs(++failures), endAt));
-      }
-    }
+  fail(reason: unknown): void {
+    if (this.resolve) this.end(Promise.reject(reason));
+  }
 
-    engine.errands.add(task);
-    if (signal) watch(signal, task);
-    void attempt();
-  });
+  private failed(error: unknown): void {
+    this.cause = error;
+    if (isFinal(error)) this.fail(error);
+    else if (this.resolve)
+      this.engine.timers.set(this, Math.min(performance.now() + backoffMs(++this.failures), this.endAt));
+  }
+
+  private end(outcome: unknown): void {
+    if (!this.resolve) return;
+    this.resolve(outcome);
+    this.resolve = undefined;
+    this.engine.timers.clear(this);
+    this.engine.errands.remove(this);
+    if (this.signal) unwatch(this.signal, this);
+  }
 }

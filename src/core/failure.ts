@@ -1,6 +1,16 @@
 import { StoreUnavailableError, UnsupportedError } from '../errors.ts';
+import type { Step } from '../store.ts';
 
 const outages = new WeakSet<object>();
+
+/** Takes a step of a store, which may fail by throwing as well as by rejecting. */
+export function attempt<Argument, T>(step: (argument: Argument) => Step<T>, argument: Argument): Step<T> {
+  try {
+    return step(argument);
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
 
 /** Whether a store's error would only come again. By code: the store may have been loaded as ESM and the core as CommonJS. */
 export function isFinal(error: unknown): error is StoreUnavailableError | UnsupportedError {

@@ -18,12 +18,14 @@ export interface Grant {
 
 export interface GrantedLock extends Lock, Grant {
   interrupt(reason: unknown): void;
+  /** Like listening to `signal`, without the cost of making one. Calls at once if the lock is lost. */
+  onAbort(listener: (reason: unknown) => void): void;
 }
 
 /** Where locks on single names come from: the engine, or a recipe in front of it. */
 export interface Source {
-  /** Null only for `orNull` terms. `waitMs` counts from `startedAt`. */
-  take(name: string, terms: Terms, startedAt: number, now: number): Promise<GrantedLock | null>;
+  /** Null only for `orNull` terms. `waitMs` counts from `startedAt`. It fails by rejecting, never by throwing. */
+  take(name: string, terms: Terms, startedAt: number, now: number): Step<GrantedLock | null>;
   /** Whether a caller of this process holds or awaits the name. */
   inUse(name: string): boolean;
 }

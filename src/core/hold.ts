@@ -1,5 +1,6 @@
 import { LockLostError, type LossReason } from '../errors.ts';
 import type { Step } from '../store.ts';
+import { askToExtend } from './ask.ts';
 import { errand } from './errand.ts';
 import { unsupported } from './failure.ts';
 import type { GrantedLock } from './grant.ts';
@@ -18,6 +19,7 @@ export class Hold implements GrantedLock {
   /** When the caller got the handle; -1 before. */
   #since = -1;
   #controller: AbortController | undefined;
+  #listeners: ((reason: unknown) => void)[] | undefined;
   #loss: LockLostError | undefined;
   /** The outcome of the release or detach, once there has been one. */
   #ending: Step<boolean> | undefined;
@@ -67,7 +69,7 @@ export class Hold implements GrantedLock {
     this.assertHeld();
     // A loss ends the wait for the store, and is the error that the holder gets.
     const lost = this.signal.aborted ? undefined : this.signal;
-    await errand(lease.engine, () => (this.held ? lease.extend(spanMs) : undefined), lease.engine.ttlMs, lost);
+    await errand(lease.engine, () => (this.held ? askToExtend(lease, spanMs) : undefined), lease.engine.ttlMs, lost);
     this.assertHeld();
   }
 
@@ -125,14 +127,20 @@ export class Hold implements GrantedLock {
 
   /** Releases on behalf of a caller who has only the id, and tells whoever is listening to the handle. */
   surrender(): Step<boolean> {
-    this.#controller?.abort(new LockLostError(this.name, 'released'));
+    this.#abort(new LockLostError(this.name, 'released'));
     return this.end();
   }
 
   /** Aborts the signal of a lock that is still held, to ask its holder to finish. */
   interrupt(reason: unknown): void {
     this.#controller ??= new AbortController();
-    this.#controller.abort(reason);
+    this.#abort(reason);
+  }
+
+  onAbort(listener: (reason: unknown) => void): void {
+    if (!this.held && this.#loss) listener(this.#loss);
+    else if (this.#listeners) this.#listeners.push(listener);
+    else this.#listeners = [listener];
   }
 
   lose(reason: LossReason, cause: unknown): void {
@@ -140,10 +148,15 @@ export class Hold implements GrantedLock {
     const error = new LockLostError(this.name, reason, cause === undefined ? undefined : { cause });
     this.#loss = error;
     this.#lease.party.line.identified?.delete(this);
-    this.#controller?.abort(error);
+    this.#abort(error);
     if (this.#since < 0) return;
     const heldMs = performance.now() - this.#since;
     this.#lease.engine.events.emit('lost', { name: this.name, lock: this, mode: modeOf(this.#terms), heldMs, error });
+  }
+
+  #abort(reason: unknown): void {
+    this.#controller?.abort(reason);
+    for (const listener of this.#listeners?.splice(0) ?? []) listener(reason);
   }
 
   #finish(now: number): void {

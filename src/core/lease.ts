@@ -1,23 +1,18 @@
 import type { Linked } from '../chain.ts';
 import type { LossReason } from '../errors.ts';
-import type { Answer, Claim, Step } from '../store.ts';
+import type { Claim, Step } from '../store.ts';
+import { ask } from './ask.ts';
+import { checkInInterval, nextCheckIn, trusted } from './deadline.ts';
 import type { Engine } from './engine.ts';
-import { backoffMs, isFinal, unsupported } from './failure.ts';
+import { backoffMs } from './failure.ts';
 import type { Hold } from './hold.ts';
 import type { Party } from './party.ts';
 import { release } from './release.ts';
 import type { Throttled } from './throttle.ts';
 import type { Timed } from './timers.ts';
 
-const LONGEST_CHECK_IN_MS = 10_000;
-
-/** The part of a lease that we count on: less 1% for the drift of the store's clock, and a little for a late timer. */
-function trusted(spanMs: number): number {
-  return spanMs - spanMs * 0.01 - Math.min(spanMs * 0.1, 50);
-}
-
 /**
- * One claim, from its first request to its release: asks the store, keeps the deadline, and says when a turn may start.
+ * One claim, from its first request to its release: keeps its deadline, has the store asked in time, and says when a turn may start.
  *
  * The deadline counts from when the last confirmed request was *sent*, so it never passes the store's own expiry. An
  * answer that comes after it changes nothing: the lease is over for good, and its callers go on under a new nonce.
@@ -46,17 +41,17 @@ export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
   previous: Lease | undefined = undefined;
   next: Lease | undefined = undefined;
 
-  private ticket = 0;
-  private inFlight = false;
-  private intervalMs: number;
+  ticket = 0;
+  inFlight = false;
+  intervalMs: number;
   /** Whether the store has said that it has the claim. */
-  private confirmed = false;
+  confirmed = false;
   /** Whether a turn may start on a pushed grant, which leaves the claim with what remains of `queueMs`. */
-  private longEnough: boolean;
+  longEnough: boolean;
   /** A wake-up that overtook the first answer: the token pushed, or -1 for none. */
-  private early = 0;
-  private failures = 0;
-  private cause: unknown = undefined;
+  early = 0;
+  failures = 0;
+  cause: unknown = undefined;
 
   constructor(party: Party, turns: number) {
     const { terms } = party;
@@ -66,7 +61,7 @@ export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
     this.nonce = noncePrefix + this.serial;
     this.ttlMs = terms.ttlMs;
     this.turns = turns;
-    this.intervalMs = Math.floor(Math.min(this.queueMs / 3, LONGEST_CHECK_IN_MS));
+    this.intervalMs = checkInInterval(this.queueMs);
     this.longEnough = terms.renew && this.ttlMs === this.queueMs;
     leases.add(this);
   }
@@ -119,7 +114,7 @@ export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
   launch(ticket: number, now: number): void {
     this.ticket = ticket;
     this.deadline = this.expiry = now + trusted(this.queueMs);
-    this.ask(now);
+    ask(this, now);
   }
 
   fire(now: number): void {
@@ -129,7 +124,7 @@ export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
     // Asking again would only lengthen the queue that the request is in.
     else if (this.inFlight && this.engine.throttle.heardAt > now - this.intervalMs / 2)
       this.plan(now + this.intervalMs / 2);
-    else this.ask(now);
+    else ask(this, now);
   }
 
   /** Ends the lease if its time is up, and says whether it still stands. */
@@ -144,7 +139,7 @@ export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
     const now = performance.now();
     if (this.expiry === 0 || !this.check(now)) return;
     if (!this.confirmed) this.early = token || this.early || -1;
-    else if (!token) this.ask(now);
+    else if (!token) ask(this, now);
     else if (!this.token) {
       this.token = token;
       this.offer(now);
@@ -154,17 +149,7 @@ export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
   /** Starts the next turn, or first renews a lease that would leave it too little time. */
   offer(now: number): void {
     if (this.longEnough && now < this.deadline - this.intervalMs) this.party.serve(this);
-    else this.ask(now);
-  }
-
-  /** One renewal whose outcome the holder waits for. Throws if the outcome is unknown. */
-  async extend(ttlMs: number): Promise<void> {
-    const sentAt = performance.now();
-    if (!this.check(sentAt)) return;
-    // Never less than the holder already counts on: a store that has forgotten the claim puts it back for this long.
-    const spanMs = Math.max(ttlMs, this.renewing ? this.ttlMs : Math.ceil(this.expiry - sentAt));
-    this.ttlMs = spanMs;
-    this.answered(await this.engine.link.renew(this, true), sentAt, spanMs, performance.now());
+    else ask(this, now);
   }
 
   limitHold(stopAt: number): void {
@@ -206,128 +191,25 @@ export class Lease implements Claim, Timed, Throttled, Linked<Lease> {
     this.party.retire(this, 0);
   }
 
+  plan(askAt: number): void {
+    this.engine.timers.set(this, Math.min(askAt, this.deadline, this.stopAt ?? Infinity));
+  }
+
+  /** Moves the deadline, and returns when to check in next. */
+  confirm(sentAt: number, spanMs: number, trustedUntil = Infinity, now: number): number {
+    const trustMs = trustedUntil - sentAt;
+    this.expiry = Math.max(this.expiry, sentAt + trusted(spanMs));
+    const deadline = Math.min(this.expiry, sentAt + trusted(trustMs));
+    this.deadline = this.confirmed ? Math.max(this.deadline, deadline) : deadline;
+    this.confirmed = true;
+    this.intervalMs = checkInInterval(Math.min(spanMs || this.ttlMs, trustMs));
+    return nextCheckIn(sentAt, this.intervalMs, now);
+  }
+
   private forget(): void {
     this.engine.timers.clear(this);
     this.engine.leases.delete(this);
     this.engine.throttle.settle(this.ticket);
     this.engine.checkIdle();
-  }
-
-  private plan(askAt: number): void {
-    this.engine.timers.set(this, Math.min(askAt, this.deadline, this.stopAt ?? Infinity));
-  }
-
-  private ask(now: number): void {
-    const ttlMs = this.renewing ? this.ttlMs : 0;
-    let reply: Step<Answer>;
-    try {
-      reply = this.request();
-    } catch (error) {
-      reply = Promise.reject(error);
-    }
-    if (!(reply instanceof Promise)) {
-      this.answered(reply, now, ttlMs, now);
-      return;
-    }
-    if (!this.hold) this.party.line.asked(now);
-    this.inFlight = true;
-    // If no answer comes, ask again: perhaps on a new connection, or of a new primary.
-    if (!this.over) this.plan(now + this.intervalMs);
-    reply.then(
-      (answer) => this.answered(answer, now, ttlMs, performance.now()),
-      (error) => this.failed(error),
-    );
-  }
-
-  private request(): Step<Answer> {
-    const link = this.engine.link;
-    const resumes = this.party.terms.resumes;
-    if (this.confirmed) return link.renew(this, this.renewing);
-    if (resumes === undefined) return link.acquire(this);
-    if (!link.resume) throw unsupported('resume');
-    return link.resume(this, resumes);
-  }
-
-  /** `ttlMs` is what the request extended a held claim by. */
-  private answered(answer: Answer, sentAt: number, ttlMs: number, now: number): void {
-    const { state } = answer;
-    const { throttle } = this.engine;
-    this.inFlight = false;
-    throttle.heardAt = now;
-    throttle.settle(this.ticket);
-    if (!this.check(now)) {
-      // A slow first request may have reached the store after the release that was meant to undo it.
-      if (!this.confirmed && (state === 'held' || state === 'waiting')) void release(this, now);
-      return;
-    }
-    this.failures = 0;
-    this.cause = state === 'paused' ? answer.cause : undefined;
-    if (!this.hold || this.party.callers.size > 0) this.party.line.heard(this.cause, now - sentAt);
-
-    if (state === 'held') this.held(answer, sentAt, Math.min(ttlMs, this.ttlMs), now);
-    else if (state === 'waiting') this.waiting(answer, sentAt, now);
-    else if (state === 'paused') this.paused(answer, now);
-    else if (!this.confirmed && (state === 'busy' || this.party.terms.resumes)) this.refused();
-    else if (state !== 'busy') this.lose(state === 'revoked' ? state : 'removed');
-  }
-
-  private held(answer: Answer & { state: 'held' }, sentAt: number, ttlMs: number, now: number): void {
-    if (this.token && this.token !== answer.token) {
-      this.lose('removed');
-      return;
-    }
-    const spare = !this.confirmed;
-    this.token = answer.token;
-    this.longEnough = true;
-    this.plan(this.confirm(sentAt, ttlMs, answer.trustedUntil, now));
-    if (this.check(now) && !this.hold) this.offer(now);
-    if (spare) this.party.widen(2, now);
-  }
-
-  private waiting(answer: Answer & { state: 'waiting' }, sentAt: number, now: number): void {
-    if (this.token) return;
-    const checkInAt = this.confirm(sentAt, this.queueMs, answer.trustedUntil, now);
-    this.plan(Math.min(checkInAt, now + Math.max(answer.retryMs ?? Infinity, 1)));
-    const early = this.early;
-    this.early = 0;
-    if (early) this.wake(Math.max(early, 0));
-  }
-
-  private paused(answer: Answer & { state: 'paused' }, now: number): void {
-    if (this.hold) this.plan(now + Math.max(Math.min(answer.retryMs, this.intervalMs / 3), 1));
-    else if (this.party.terms.waitMs === 0) this.party.callers.first?.giveUp(now, 0);
-    else void this.end(now, Math.max(answer.retryMs, 1));
-  }
-
-  /** The store kept nothing of a claim that would not queue, so there is nothing to release. */
-  private refused(): void {
-    this.expiry = 0;
-    this.party.callers.first?.refuse();
-  }
-
-  /** Moves the deadline, and returns when to check in next. */
-  private confirm(sentAt: number, spanMs: number, trustedUntil = Infinity, now: number): number {
-    const trustMs = trustedUntil - sentAt;
-    this.expiry = Math.max(this.expiry, sentAt + trusted(spanMs));
-    const deadline = trustMs === Infinity ? this.expiry : Math.min(this.expiry, sentAt + trusted(trustMs));
-    this.deadline = this.confirmed ? Math.max(this.deadline, deadline) : deadline;
-    this.confirmed = true;
-    this.intervalMs = Math.max(Math.floor(Math.min((spanMs || this.ttlMs) / 3, trustMs / 3, LONGEST_CHECK_IN_MS)), 1);
-    // Rounded down to a grid, so that leases taken at about the same time are renewed in one batch.
-    const gridMs = (this.intervalMs >> 4) + 1;
-    return Math.max(Math.floor((sentAt + this.intervalMs) / gridMs) * gridMs, now + 1);
-  }
-
-  private failed(error: unknown): void {
-    this.inFlight = false;
-    this.engine.throttle.settle(this.ticket);
-    if (this.over) return;
-    this.cause = error;
-    if (!this.hold && isFinal(error)) {
-      this.party.fail(error);
-      return;
-    }
-    if (!this.hold) this.party.line.trouble = error;
-    this.plan(performance.now() + backoffMs(++this.failures, Math.min(this.intervalMs / 3, 500)));
   }
 }

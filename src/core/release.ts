@@ -1,5 +1,5 @@
 import type { Step } from '../store.ts';
-import { backoffMs, isFinal } from './failure.ts';
+import { attempt, backoffMs, isFinal } from './failure.ts';
 import type { Lease } from './lease.ts';
 import type { Timed } from './timers.ts';
 
@@ -10,17 +10,13 @@ const LONGEST_RETRY_MS = 60_000;
 
 /** Takes a claim out of the store. Gives whether its holder, if it has one, still had the lock. */
 export function release(lease: Lease, now: number): Step<boolean> {
-  const first = lease.engine.closed || attempt(lease);
+  const first = lease.engine.closed || attempt(request, lease);
   if (typeof first === 'boolean') return outcome(lease, first);
   return new Promise((resolve) => new Release(lease, now, resolve).await(first));
 }
 
-function attempt(lease: Lease): Step<boolean> {
-  try {
-    return lease.engine.link.release(lease);
-  } catch (error) {
-    return Promise.reject(error);
-  }
+function request(lease: Lease): Step<boolean> {
+  return lease.engine.link.release(lease);
 }
 
 function outcome({ hold }: Lease, storeHadIt: boolean): boolean {
@@ -62,7 +58,7 @@ class Release implements Timed {
     else engine.timers.set(this, this.startedAt + RELEASE_PATIENCE_MS);
     if (this.inFlight || engine.closed) return;
     this.inFlight = true;
-    this.await(Promise.resolve(attempt(this.lease)));
+    this.await(Promise.resolve(attempt(request, this.lease)));
   }
 
   private failed(error: unknown): void {

@@ -1,11 +1,12 @@
 import { LockTimeoutError, StoreUnavailableError } from '../errors.ts';
+import type { Step } from '../store.ts';
 import type { Events } from './events.ts';
 import type { Grant } from './grant.ts';
 import { modeOf, type Terms } from './terms.ts';
 
 /** One call for a lock, on one name or several. */
 export interface Request<Target, Handle extends Grant> {
-  take(target: Target, terms: Terms, startedAt: number, now: number): Promise<Handle | null>;
+  take(target: Target, terms: Terms, startedAt: number, now: number): Step<Handle | null>;
 }
 
 /**

@@ -3,6 +3,7 @@ import type { GrantedLock } from '../core/grant.ts';
 import type { Terms } from '../core/terms.ts';
 import { LockLostError, LockTimeoutError, UnsupportedError } from '../errors.ts';
 import { admits, isExclusive, type Share } from '../rule.ts';
+import type { Step } from '../store.ts';
 
 interface Nested {
   readonly share: Share;
@@ -25,11 +26,11 @@ export class Frame implements GrantedLock {
   readonly #share: Share;
   /** Ends this frame's turn in the frame around it. The outermost has none, and releases the lock. */
   readonly #leave: (() => void) | undefined;
-  readonly #queue = new Set<Nested>();
+  #queue: Set<Nested> | undefined;
   #inside = 0;
   #strictest = Infinity;
   #onEmpty: (() => void) | undefined;
-  #ending: Promise<boolean> | undefined;
+  #ending: Step<boolean> | undefined;
 
   constructor(lock: GrantedLock, share: Share, leave: (() => void) | undefined) {
     this.name = lock.name;
@@ -91,28 +92,40 @@ export class Frame implements GrantedLock {
     this.#lock.interrupt(reason);
   }
 
+  onAbort(listener: (reason: unknown) => void): void {
+    this.#lock.onAbort(listener);
+  }
+
   begin(startedAt: number): boolean {
     return this.#leave ? this.#lock.held : this.#lock.begin(startedAt);
   }
 
-  end(): Promise<boolean> {
-    this.#ending ??= this.#finish();
+  end(): Step<boolean> {
+    if (this.#ending !== undefined) return this.#ending;
+    // Ended from here on, also for a listener that the release calls.
+    this.#ending = false;
+    for (const nested of this.#queue ?? []) nested.retry();
+    this.#ending =
+      this.#inside === 0
+        ? this.#finish()
+        : new Promise((resolve) => {
+            this.#onEmpty = () => resolve(this.#finish());
+          });
     return this.#ending;
   }
 
   /** Waits for a turn inside this frame. Gives undefined if the frame ends first. */
-  nest(terms: Terms, startedAt: number): Promise<Frame | null | undefined> {
+  nest(terms: Terms, startedAt: number): Step<Frame | null | undefined> {
     this.#checkCovers(terms);
     this.#lock.assertHeld();
     terms.signal?.throwIfAborted();
     const share = terms.limit === Infinity ? READER : WRITER;
-    if (this.#queue.size === 0 && admits(this.#inside, this.#strictest, share))
-      return Promise.resolve(this.#enter(terms, share));
-    if (terms.orNull) return Promise.resolve(null);
+    if (!this.#queue?.size && admits(this.#inside, this.#strictest, share)) return this.#enter(terms, share);
+    if (terms.orNull) return null;
 
     return new Promise((resolve, reject) => {
       const leaveQueue = (): void => {
-        this.#queue.delete(nested);
+        this.#queue?.delete(nested);
         clearTimeout(timer);
         if (terms.signal) unwatch(terms.signal, nested);
       };
@@ -136,7 +149,7 @@ export class Frame implements GrantedLock {
       const timer =
         leftMs < 2 ** 31 ? setTimeout(() => nested.fail(this.#timeout(terms)), Math.max(leftMs, 0)) : undefined;
       if (terms.signal) watch(terms.signal, nested);
-      this.#queue.add(nested);
+      this.#queue = (this.#queue ?? new Set<Nested>()).add(nested);
     });
   }
 
@@ -168,19 +181,13 @@ export class Frame implements GrantedLock {
   }
 
   #admit(): void {
-    for (const nested of this.#queue) {
+    for (const nested of this.#queue ?? []) {
       if (!admits(this.#inside, this.#strictest, nested.share)) return;
       nested.enter();
     }
   }
 
-  async #finish(): Promise<boolean> {
-    for (const nested of this.#queue) nested.retry();
-    if (this.#inside > 0) {
-      await new Promise<void>((resolve) => {
-        this.#onEmpty = resolve;
-      });
-    }
+  #finish(): Step<boolean> {
     if (!this.#leave) return this.#lock.end();
     const held = this.#lock.held;
     this.#leave();

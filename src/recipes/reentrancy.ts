@@ -1,12 +1,19 @@
 import type { Engine } from '../core/engine.ts';
+import { attempt } from '../core/failure.ts';
 import type { GrantedLock, Source } from '../core/grant.ts';
 import type { Terms } from '../core/terms.ts';
+import type { Step } from '../store.ts';
 import { Frame } from './frame.ts';
 
 /** The `withLock` callbacks that an async call chain is inside, innermost first. */
 interface Scope {
   readonly frames: readonly Frame[];
   readonly outer: Scope | undefined;
+}
+
+/** With call chains tracked, each promise costs several times as much, so none is made that is not needed. */
+function after<T, Result>(step: Step<T>, next: (value: T) => Step<Result>): Step<Result> {
+  return step instanceof Promise ? step.then(next) : next(step);
 }
 
 /** Lets a `withLock` call chain take a name that it holds. Made only with `reentrant: true`: tracking chains slows every `await`. */
@@ -27,13 +34,14 @@ export class Reentrancy implements Source {
     return this.engine.inUse(name);
   }
 
-  async take(name: string, terms: Terms, startedAt: number): Promise<Frame | null> {
-    for (let outer = this.frameOf(name); outer; outer = this.frameOf(name)) {
-      const nested = await outer.nest(terms, startedAt);
-      if (nested !== undefined) return nested;
-    }
-    const lock = await this.engine.take(name, terms, startedAt, performance.now());
-    return lock && new Frame(lock, terms, undefined);
+  take(name: string, terms: Terms, startedAt: number, now: number): Step<Frame | null> {
+    const outer = this.frameOf(name);
+    if (!outer)
+      return after(this.engine.take(name, terms, startedAt, now), (lock) => lock && new Frame(lock, terms, undefined));
+    const nesting = attempt((frame) => frame.nest(terms, startedAt), outer);
+    return after(nesting, (nested) =>
+      nested === undefined ? this.take(name, terms, startedAt, performance.now()) : nested,
+    );
   }
 
   close(): void {

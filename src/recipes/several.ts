@@ -10,12 +10,13 @@ export function checkNames(names: readonly unknown[]): string[] {
   if (names.length < 1 || names.length > MOST_NAMES) {
     throw new RangeError(`names must list 1 to ${MOST_NAMES} names, not ${names.length}`);
   }
-  return [...new Set(Array.from(names, checkName))];
+  const distinct = [...new Set(names)];
+  return distinct.map(checkName);
 }
 
 /**
  * All of several names, or none. Nobody waits for a name while holding one that sorts after it, so no cycle of waiters
- * can form. Free names are first tried all at once, which waits for nobody and takes one round trip.
+ * can form. Names that may be free are tried side by side, which waits for nobody and takes one round trip.
  */
 export class Several {
   private readonly source: Source;
@@ -30,12 +31,24 @@ export class Several {
     const order = names.toSorted();
     const locks: GrantedLock[] = [];
     try {
-      if (terms.orNull || !order.some((name) => this.source.inUse(name)))
-        await this.tryAll(order, terms, startedAt, now, locks);
-      if (locks.length < order.length) {
-        if (terms.orNull) return await releaseAll(locks).then(() => null);
-        await this.waitForRest(order, terms, startedAt, locks);
+      let rounds = 0;
+      // After a refusal it reaches only twice as far as it got, or a thousand busy names would take a million tries.
+      for (let reach = order.length; locks.length < order.length; rounds++) {
+        const before = locks.length;
+        const tried = terms.orNull ? order : this.unusedHere(order.slice(before, before + reach));
+        if (terms.orNull || tried.length > 1) {
+          await this.tryAll(tried, terms, startedAt, rounds > 0 ? performance.now() : now, locks);
+          reach = 2 * (locks.length - before + 1);
+          if (locks.length === before + tried.length) continue;
+          if (terms.orNull) return await releaseAll(locks).then(() => null);
+          rounds++;
+        }
+        locks.push(
+          (await this.source.take(order[locks.length] as string, terms, startedAt, performance.now())) as GrantedLock,
+        );
       }
+      // A fixed expiry counts from when the last name is granted. One that is lost by now fails `begin`, and we start over.
+      if (!terms.renew && rounds > 1) await Promise.allSettled(locks.map((lock) => lock.extend(terms.ttlMs)));
     } catch (error) {
       await releaseAll(locks);
       throw error;
@@ -44,7 +57,13 @@ export class Several {
     return new MultiHold(names.map((name) => byName.get(name) as GrantedLock));
   }
 
-  /** Leaves in `locks` those that were granted before the first that was not. */
+  /** The names before the first that a caller of this process holds or awaits. */
+  private unusedHere(names: string[]): string[] {
+    const used = names.findIndex((name) => this.source.inUse(name));
+    return used < 0 ? names : names.slice(0, used);
+  }
+
+  /** Adds to `locks` those that were granted before the first that was not. */
   private async tryAll(
     order: string[],
     terms: Terms,
@@ -65,20 +84,11 @@ export class Several {
     await releaseAll(surplus);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   }
-
-  private async waitForRest(order: string[], terms: Terms, startedAt: number, locks: GrantedLock[]): Promise<void> {
-    for (const name of order.slice(locks.length)) {
-      locks.push((await this.source.take(name, terms, startedAt, performance.now())) as GrantedLock);
-    }
-    if (terms.renew) return;
-    // A fixed expiry counts from when the last name is granted. One that is lost by now fails `begin`, and we start over.
-    await Promise.allSettled(locks.map((lock) => lock.extend(terms.ttlMs)));
-  }
 }
 
 async function releaseAll(locks: readonly GrantedLock[]): Promise<boolean> {
   let held = true;
-  for (const released of locks.map((lock) => lock.end())) held = (await released) && held;
+  for (const released of locks.map((lock) => lock.end())) held = (released === true || (await released)) && held;
   return held;
 }
 
@@ -99,10 +109,7 @@ export class MultiHold implements MultiLock, Grant {
     if (this.#controller) return this.#controller.signal;
     const controller = new AbortController();
     this.#controller = controller;
-    for (const { signal } of this.locks) {
-      if (signal.aborted) controller.abort(signal.reason);
-      else signal.addEventListener('abort', () => controller.abort(signal.reason));
-    }
+    for (const lock of this.locks) lock.onAbort((reason) => controller.abort(reason));
     return controller.signal;
   }
 

@@ -1,4 +1,5 @@
 import { checkFunction, wrongType } from '../check.ts';
+import type { GrantedLock } from '../core/grant.ts';
 import type { Locks } from '../locks.ts';
 import type { Lock, Mode } from '../types.ts';
 
@@ -73,25 +74,39 @@ function readOptions(options: unknown): { ifAvailable: boolean; mode: Mode; sign
  * A loss is reported as the specification reports a stolen lock: the request rejects at once with an `AbortError`. The
  * callback may still be working, so the lock is not released until it has settled.
  */
-function hold<T>(lock: Lock, name: string, mode: Mode, callback: WebLockCallback<T>): Promise<T> {
+function hold<T>(lock: GrantedLock, name: string, mode: Mode, callback: WebLockCallback<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    const { signal, token } = lock;
-    const onLoss = () => {
-      const cause = signal.reason as Error;
-      reject(Object.assign(new DOMException(cause.message, 'AbortError'), { cause }));
-    };
+    lock.onAbort((cause) => reject(Object.assign(new DOMException((cause as Error).message, 'AbortError'), { cause })));
     const work = async () => {
       try {
-        if (signal.aborted) onLoss();
-        else signal.addEventListener('abort', onLoss);
         lock.assertHeld();
-        return await callback(Object.freeze({ name, mode, token, signal }));
+        return await callback(new HeldLock(lock, name, mode));
       } finally {
-        await lock.release();
+        await lock.end();
       }
     };
     work().then(resolve, reject);
   });
+}
+
+/** Its signal is made only if it is read. */
+class HeldLock implements WebLock {
+  readonly name: string;
+  readonly mode: Mode;
+  readonly token: number;
+  readonly #lock: Lock;
+
+  constructor(lock: Lock, name: string, mode: Mode) {
+    this.name = name;
+    this.mode = mode;
+    this.token = lock.token;
+    this.#lock = lock;
+    Object.freeze(this);
+  }
+
+  get signal(): AbortSignal {
+    return this.#lock.signal;
+  }
 }
 
 /** A `LockManager` over `locks`, so that code written for `navigator.locks` runs across machines. */
@@ -110,7 +125,7 @@ export function webLocks(locks: Locks): WebLockManager {
 
     if (ifAvailable) {
       const lock = await locks.tryAcquire(stored, { mode });
-      return lock ? hold(lock, name, mode, callback) : callback(null);
+      return lock ? hold(lock as GrantedLock, name, mode, callback) : callback(null);
     }
     const entry = { name, mode, clientId: locks.owner };
     let lock: Lock;
@@ -121,7 +136,7 @@ export function webLocks(locks: Locks): WebLockManager {
       waiting.delete(entry);
     }
     // The signal counts until the callback starts, which is later than the grant.
-    if (!signal?.aborted) return hold(lock, name, mode, callback);
+    if (!signal?.aborted) return hold(lock as GrantedLock, name, mode, callback);
     await lock.release();
     throw signal.reason;
   }
