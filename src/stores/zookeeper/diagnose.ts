@@ -1,8 +1,8 @@
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { Finding } from '../../store.ts';
-import { create, EPHEMERAL_SEQUENTIAL, NO_DATA, remove } from './driver.ts';
-import type { Session } from './session.ts';
+import { create, EPHEMERAL_SEQUENTIAL, NO_DATA, remove } from './session/driver.ts';
+import type { Session } from './session/session.ts';
 import type { Server } from './settings.ts';
 
 /** `srvr` is the one status command that servers allow by default. */

@@ -9,13 +9,13 @@ import type {
   StoredQueue,
   StoreLink,
 } from '../../store.ts';
-import { Claims, checkTtl } from './claims.ts';
+import { Claims, checkTtl } from './claims/claims.ts';
+import { Lanes } from './claims/lanes.ts';
 import { diagnose } from './diagnose.ts';
-import { Lanes } from './lanes.ts';
 import { Listing } from './listing.ts';
 import { readQueue, revoke } from './queues.ts';
 import { recall, record } from './runs.ts';
-import type { Session } from './session.ts';
+import type { Session } from './session/session.ts';
 import type { Settings } from './settings.ts';
 import { Sweeper } from './sweep.ts';
 

@@ -1,7 +1,7 @@
 import type { StoredPage } from '../../store.ts';
 import { decodeName } from './layout.ts';
 import { readQueue } from './queues.ts';
-import type { Session } from './session.ts';
+import type { Session } from './session/session.ts';
 
 const PAGE = 500;
 /** How many holders and waiters of a name are shown. */

@@ -1,8 +1,8 @@
 import type { Address } from '../../address.ts';
 import { checkOptions } from '../../check.ts';
 import type { Store } from '../../store.ts';
-import { loadZooKeeper } from './driver.ts';
 import { type ZooKeeperOptions, zookeeperStore } from './index.ts';
+import { loadZooKeeper } from './session/driver.ts';
 
 export async function openStore(address: Address, options: Record<string, unknown>): Promise<Store> {
   const query = checkOptions(address.query, ['acl', 'sweepMs']);

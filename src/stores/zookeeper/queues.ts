@@ -1,12 +1,12 @@
 /** Looking at a name's queue, and revoking a holder, whoever's claims they are. */
 import { countHolders } from '../../rule.ts';
 import type { StoredClaim, StoredQueue } from '../../store.ts';
-import type { Node } from './connection.ts';
+import { removeIfIdle } from './claims/name-node.ts';
 import { Deferred } from './deferred.ts';
-import { BAD_VERSION, NO_NODE, remove, setData, timeOf } from './driver.ts';
 import { type ClaimData, decodeData, encodeData, type Place, pathOf, queueOf, tagIn, tagOf } from './layout.ts';
-import { removeIfIdle } from './name-node.ts';
-import type { Session } from './session.ts';
+import type { Node } from './session/connection.ts';
+import { BAD_VERSION, NO_NODE, remove, setData, timeOf } from './session/driver.ts';
+import type { Session } from './session/session.ts';
 
 /** How long to wait for a new holder to show its token. One that is frozen never does. */
 const TOKEN_WAIT_MS = 500;

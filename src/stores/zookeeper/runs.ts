@@ -1,9 +1,9 @@
 /** The record of a name's last run is a persistent node, whose times count from when ZooKeeper wrote it. */
 import type { Run } from '../../store.ts';
-import type { Node } from './connection.ts';
-import { BAD_VERSION, create, NO_NODE, NODE_EXISTS, setData, timeOf } from './driver.ts';
 import { decodeData, encodeData, ownPath, pathOf } from './layout.ts';
-import type { Session } from './session.ts';
+import type { Node } from './session/connection.ts';
+import { BAD_VERSION, create, NO_NODE, NODE_EXISTS, setData, timeOf } from './session/driver.ts';
+import type { Session } from './session/session.ts';
 
 interface RunData {
   readonly v: 1;

@@ -1,9 +1,19 @@
-import { replaceIfWorn } from './counter.ts';
-import { BAD_VERSION, check, create, NO_DATA, NODE_EXISTS, type Op, remove, setData, timeOf } from './driver.ts';
+import { removeIfIdle } from './claims/name-node.ts';
 import { decodeName, ownPath } from './layout.ts';
-import { removeIfIdle } from './name-node.ts';
 import { runIn } from './runs.ts';
-import type { Session } from './session.ts';
+import { replaceIfWorn } from './session/counter.ts';
+import {
+  BAD_VERSION,
+  check,
+  create,
+  NO_DATA,
+  NODE_EXISTS,
+  type Op,
+  remove,
+  setData,
+  timeOf,
+} from './session/driver.ts';
+import type { Session } from './session/session.ts';
 
 /** A sweep reads every name and record, so with many of them sweeps are further apart. */
 const MS_A_NODE = 10;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { firstToken, replaceIfWorn } from '../../../src/stores/zookeeper/counter.ts';
-import { Trust } from '../../../src/stores/zookeeper/trust.ts';
+import { firstToken, replaceIfWorn } from '../../../src/stores/zookeeper/session/counter.ts';
+import { Trust } from '../../../src/stores/zookeeper/session/trust.ts';
 
 test('trust never passes the expiry at a leader that hears of the session only at its pings', () => {
   const timeoutMs = 4_000;

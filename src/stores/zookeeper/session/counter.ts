@@ -5,7 +5,7 @@
  * The count starts from the node's creation time in microseconds, and runs slower than that clock. So tokens still
  * rise if the node is deleted, or ZooKeeper loses its data.
  */
-import { StoreUnavailableError } from '../../errors.ts';
+import { StoreUnavailableError } from '../../../errors.ts';
 import { create, type Op, remove, type Stat, setData, timeOf } from './driver.ts';
 
 const TOKENS_A_VERSION = 64;

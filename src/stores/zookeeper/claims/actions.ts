@@ -1,4 +1,6 @@
 /** The writes that a line makes, each with what its success or refusal teaches the line. */
+
+import { type ClaimData, encodeData, firstNode, MADE_HERE, queuedPrefix, twinPrefix } from '../layout.ts';
 import {
   ANY_VERSION,
   BAD_VERSION,
@@ -12,9 +14,8 @@ import {
   type Result,
   remove,
   setData,
-} from './driver.ts';
+} from '../session/driver.ts';
 import { type Entry, FOUNDER } from './entry.ts';
-import { type ClaimData, encodeData, firstNode, MADE_HERE, queuedPrefix, twinPrefix } from './layout.ts';
 import type { Line } from './line.ts';
 import type { Parent } from './name-node.ts';
 

@@ -1,11 +1,11 @@
-import { UnsupportedError } from '../../errors.ts';
-import type { Answer, Claim } from '../../store.ts';
+import { UnsupportedError } from '../../../errors.ts';
+import type { Answer, Claim } from '../../../store.ts';
+import { pathOf } from '../layout.ts';
+import type { Session } from '../session/session.ts';
 import type { Entry } from './entry.ts';
 import { pathBytesOf } from './lane.ts';
 import { type Lanes, MOST_LANES } from './lanes.ts';
 import { Lapses } from './lapses.ts';
-import { pathOf } from './layout.ts';
-import type { Session } from './session.ts';
 
 const GONE: Answer = { state: 'gone' };
 const FULL = `This instance's ${MOST_LANES} ZooKeeper sessions hold as many claims as is safe`;

@@ -1,11 +1,11 @@
 import { EventEmitter } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { ownPath } from '../layout.ts';
+import type { Settings } from '../settings.ts';
 import { errorOf, type Node, type Refusal } from './connection.ts';
 import { firstToken, reserve } from './counter.ts';
 import { Dialer, type DialerUser } from './dialer.ts';
 import { create, NO_NODE, NODE_EXISTS, type Op, type Result, type Stat, timeOf } from './driver.ts';
-import { ownPath } from './layout.ts';
-import type { Settings } from './settings.ts';
 
 export interface SessionUser extends Omit<DialerUser, 'heartbeat'> {
   /** Whether anything depends on `trustedUntil`. */

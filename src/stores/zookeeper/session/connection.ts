@@ -1,5 +1,6 @@
-import { Chain, type Linked } from '../../chain.ts';
-import { StoreUnavailableError, UnsupportedError } from '../../errors.ts';
+import { Chain, type Linked } from '../../../chain.ts';
+import { StoreUnavailableError, UnsupportedError } from '../../../errors.ts';
+import type { Server, Settings } from '../settings.ts';
 import {
   type Client,
   type Driver,
@@ -15,7 +16,6 @@ import {
   type Wanted,
 } from './driver.ts';
 import { openClient } from './open-client.ts';
-import type { Server, Settings } from './settings.ts';
 
 export interface Node {
   readonly data: Buffer;

@@ -1,5 +1,5 @@
-import { admits } from '../../rule.ts';
-import type { Place } from './layout.ts';
+import { admits } from '../../../rule.ts';
+import type { Place } from '../layout.ts';
 
 /**
  * What a waiter watches, so that a release wakes only a process that may be able to enter.

@@ -1,10 +1,10 @@
 import { randomInt } from 'node:crypto';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { LocksClosedError, StoreUnavailableError } from '../../errors.ts';
+import { LocksClosedError, StoreUnavailableError } from '../../../errors.ts';
+import type { Server, Settings } from '../settings.ts';
 import { Connection } from './connection.ts';
 import { type Identity, loadZooKeeper } from './driver.ts';
 import { SessionExpired } from './open-client.ts';
-import type { Server, Settings } from './settings.ts';
 import { Trust } from './trust.ts';
 
 export interface DialerUser {

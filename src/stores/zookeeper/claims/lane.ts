@@ -1,15 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { StoreUnavailableError } from '../../errors.ts';
-import type { Claim, StoreContext } from '../../store.ts';
+import { StoreUnavailableError } from '../../../errors.ts';
+import type { Claim, StoreContext } from '../../../store.ts';
+import { Deferred } from '../deferred.ts';
+import { tagOf } from '../layout.ts';
+import { Batcher } from '../session/batcher.ts';
+import { Session, type SessionUser } from '../session/session.ts';
+import type { Settings } from '../settings.ts';
 import { Backlog } from './backlog.ts';
-import { Batcher } from './batcher.ts';
 import type { Crowding } from './crowding.ts';
-import { Deferred } from './deferred.ts';
 import { Entry } from './entry.ts';
-import { tagOf } from './layout.ts';
 import { Line } from './line.ts';
-import { Session, type SessionUser } from './session.ts';
-import type { Settings } from './settings.ts';
 
 /**
  * When a session ends, ZooKeeper logs the paths of all its nodes as one transaction. One of more than 1 MB stops the

@@ -1,4 +1,4 @@
-import { loadDriver } from '../load-driver.ts';
+import { loadDriver } from '../../load-driver.ts';
 
 export interface Identity {
   readonly sessionId: Buffer;

@@ -1,7 +1,7 @@
-import { admits } from '../../rule.ts';
+import { admits } from '../../../rule.ts';
+import { type ClaimData, decodeData, type Place, queueOf, tagIn } from '../layout.ts';
 import { type Blocker, blockerOf } from './blocker.ts';
 import type { Entry } from './entry.ts';
-import { type ClaimData, decodeData, type Place, queueOf, tagIn } from './layout.ts';
 import type { Line } from './line.ts';
 
 /** Finds out where a line's entries stand: reads the name's queue, grants what the rule admits, and watches for more. */

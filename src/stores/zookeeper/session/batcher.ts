@@ -1,4 +1,4 @@
-import { Chain, type Linked } from '../../chain.ts';
+import { Chain, type Linked } from '../../../chain.ts';
 import type { Refusal } from './connection.ts';
 import type { Op } from './driver.ts';
 import type { Committed, Session } from './session.ts';

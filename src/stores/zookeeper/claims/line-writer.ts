@@ -1,8 +1,8 @@
-import { StoreUnavailableError } from '../../errors.ts';
+import { StoreUnavailableError } from '../../../errors.ts';
+import { bytesOf, MOST_BYTES } from '../session/batcher.ts';
+import { errorOf } from '../session/connection.ts';
+import { ANY_VERSION, type Result } from '../session/driver.ts';
 import { type Action, deleteParent, deleteStray, enqueue, found, publish, withdraw } from './actions.ts';
-import { bytesOf, MOST_BYTES } from './batcher.ts';
-import { errorOf } from './connection.ts';
-import { ANY_VERSION, type Result } from './driver.ts';
 import type { Entry } from './entry.ts';
 import type { Line } from './line.ts';
 import { firstBelief } from './name-node.ts';

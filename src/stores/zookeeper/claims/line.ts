@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Chain } from '../../chain.ts';
-import { Deferred } from './deferred.ts';
+import { Chain } from '../../../chain.ts';
+import { Deferred } from '../deferred.ts';
+import { nonceOf } from '../layout.ts';
 import type { Entry } from './entry.ts';
 import type { Lane } from './lane.ts';
-import { nonceOf } from './layout.ts';
 import { LineReader } from './line-reader.ts';
 import { LineWriter } from './line-writer.ts';
 import { type Parent, tidy } from './name-node.ts';

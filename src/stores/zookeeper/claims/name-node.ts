@@ -1,10 +1,11 @@
 /** The node of a name, which holds its claims: what a line believes of it, and its deletion once it is idle. */
-import { bytesOf } from './batcher.ts';
-import { errorOf, type Node } from './connection.ts';
-import { NO_AUTH, NO_NODE, NOT_EMPTY, remove } from './driver.ts';
-import { MADE_HERE } from './layout.ts';
+
+import { MADE_HERE } from '../layout.ts';
+import { bytesOf } from '../session/batcher.ts';
+import { errorOf, type Node } from '../session/connection.ts';
+import { NO_AUTH, NO_NODE, NOT_EMPTY, remove } from '../session/driver.ts';
+import type { Session } from '../session/session.ts';
 import type { Line } from './line.ts';
-import type { Session } from './session.ts';
 
 /** `private`: made by us, and used by nobody else. */
 export type Parent = 'unknown' | 'absent' | 'private' | 'shared';

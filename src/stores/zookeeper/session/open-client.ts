@@ -1,6 +1,6 @@
-import { StoreUnavailableError } from '../../errors.ts';
+import { StoreUnavailableError } from '../../../errors.ts';
+import type { Server, Settings } from '../settings.ts';
 import type { Client, Driver, Wanted } from './driver.ts';
-import type { Server, Settings } from './settings.ts';
 
 export class SessionExpired extends Error {}
 

@@ -1,6 +1,6 @@
-import type { Linked } from '../../chain.ts';
-import type { Claim } from '../../store.ts';
-import { firstNode, queuedPrefix, tagOf, twinPrefix } from './layout.ts';
+import type { Linked } from '../../../chain.ts';
+import type { Claim } from '../../../store.ts';
+import { firstNode, queuedPrefix, tagOf, twinPrefix } from '../layout.ts';
 import type { Line } from './line.ts';
 
 /** In place of a sequence number, for the claim that was made together with its name's node. */

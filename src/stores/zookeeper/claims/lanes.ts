@@ -1,9 +1,9 @@
-import type { StoreContext } from '../../store.ts';
+import type { StoreContext } from '../../../store.ts';
+import type { Settings } from '../settings.ts';
 import { Crowding } from './crowding.ts';
 import type { Entry } from './entry.ts';
 import { Lane, type Shared } from './lane.ts';
 import type { Line } from './line.ts';
-import type { Settings } from './settings.ts';
 
 /** A server takes 60 connections from one address by default. */
 export const MOST_LANES = 32;
