@@ -7,12 +7,19 @@ export interface LockRowsOptions extends RowsTarget {
   waitMs?: number | undefined;
 }
 
+/** What follows `SELECT *`, in two parts so that a condition can be added between them. */
+export interface RowsQuery {
+  readonly from: string;
+  readonly lock: string;
+  readonly values: unknown[];
+}
+
 /** A connection taken from a pool for one transaction. */
 export interface Transaction<Client> {
   readonly client: Client;
   readonly session: Session;
-  /** Begins, and selects `from` (all that follows `SELECT *`). Undefined if it timed out or lost a deadlock. */
-  begin(from: string, values: unknown[], waitMs: number): Promise<Fields[] | undefined>;
+  /** Begins, and selects the rows. Undefined if it timed out or lost a deadlock. */
+  begin(query: RowsQuery, waitMs: number): Promise<Fields[] | undefined>;
   commit(): Promise<unknown>;
   rollBack(): Promise<unknown>;
   release(broken: boolean): void;
@@ -56,12 +63,17 @@ async function select(
   const statement = new Statement(transaction.session);
   // One order for all callers, so that two who want the same rows do not deadlock.
   const order = Object.keys(where).sort().map(transaction.session.quote).join(', ');
-  const from = `FROM ${statement.table(table)} WHERE ${statement.where(where)} ORDER BY ${order} FOR UPDATE`;
+  const from = `FROM ${statement.table(table)} WHERE ${statement.where(where)}`;
+  const query = {
+    from,
+    lock: `ORDER BY ${order} FOR UPDATE${waitMs === 0 ? ' NOWAIT' : ''}`,
+    values: statement.values,
+  };
   const endAt = performance.now() + waitMs;
   // The server's own limit on a wait may be shorter than ours.
   for (let leftMs = waitMs; ; await transaction.rollBack()) {
     const limitMs = Math.min(Math.ceil(leftMs), LONGEST_WAIT_MS);
-    const rows = await transaction.begin(waitMs === 0 ? `${from} NOWAIT` : from, statement.values, limitMs);
+    const rows = await transaction.begin(query, limitMs);
     if (rows) return rows;
     leftMs = endAt - performance.now();
     if (leftMs < 1) throw new LockTimeoutError(`Rows of ${table} stayed locked by others for ${waitMs} ms`, table, []);

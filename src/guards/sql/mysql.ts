@@ -4,12 +4,12 @@ import {
   errnoOf,
   execute,
   inTransaction,
+  keepFew,
   lenderOf,
   type MysqlConnection,
   type MysqlPool,
   type MysqlPromisePool,
   promisePoolOf,
-  unprepare,
 } from '../../stores/sql/mysql/driver.ts';
 import { schemaOf } from '../../stores/sql/mysql/statements.ts';
 import { quoteTable, type TableOptions } from '../../stores/sql/table-name.ts';
@@ -24,6 +24,8 @@ export type { AddWithinOptions, Fenceable, LockRowsOptions, MysqlConnection, Upd
 
 /** A lock wait timeout, a deadlock, MariaDB's and MySQL's statement timeouts, and MySQL's NOWAIT. */
 const NOT_LOCKED = [1205, 1213, 1969, 3024, 3572];
+/** What an upsert counts for a row that it changed. A row that it added and one that it left alone may both count 1. */
+const UPDATED = 2;
 
 /** Runs `work` in a transaction with the rows locked `FOR UPDATE`. Commits if it resolves, and rolls back if it throws. */
 export async function withRowLocks<Row = Fields, T = unknown>(
@@ -56,15 +58,18 @@ export async function fence(transaction: MysqlConnection, lock: Fenceable, optio
     throw wrongType('transaction', 'a mysql2/promise connection that has begun a transaction', transaction);
   }
   const table = quoteTable('`', checkOptions(options, ['table']).table);
+  // A token that passes changes the row even if it has passed before, so that the count of changes can show it.
   const raise = `INSERT INTO ${table} (name, version, state, expires_at) VALUES (?, ?, '', 0)
-    ON DUPLICATE KEY UPDATE version = GREATEST(version, CAST(? AS SIGNED))`;
+    ON DUPLICATE KEY UPDATE reserved_until = IF(version = CAST(? AS SIGNED), -1 - reserved_until, reserved_until),
+      version = GREATEST(version, CAST(? AS SIGNED))`;
   // A plain read would fix the transaction's snapshot before the fences of its other names were passed.
   const read = `SELECT version FROM ${table} WHERE name = ? FOR UPDATE`;
   await fenceWith(lock, async (key, token) => {
-    const raised = await execute<Changed>(transaction, raise, [key, token, token]).catch((cause) => {
+    const raised = await execute<Changed>(transaction, raise, [key, token, token, token]).catch((cause) => {
       throw errnoOf(cause) === 1146 ? missingTable(schemaOf(table), cause) : cause;
     });
     if (!inTransaction(raised)) throw new TypeError(NOT_IN_TRANSACTION);
+    if (raised.affectedRows === UPDATED) return token;
     return Number((await execute<Fields[]>(transaction, read, [key]))[0]?.version);
   });
 }
@@ -97,11 +102,11 @@ async function transactionOf(pool: MysqlPromisePool): Promise<Transaction<MysqlC
   return {
     client,
     session: sessionOf(client),
-    async begin(from, values, waitMs) {
+    async begin({ from, lock, values }, waitMs) {
       await client.query('BEGIN');
       // Each server reads its own comment. innodb_lock_wait_timeout counts only whole seconds, and for each row.
       const limit = `/*M! SET STATEMENT max_statement_time = ${waitMs / 1000} FOR */`;
-      const sql = `${limit} SELECT /*+ MAX_EXECUTION_TIME(${waitMs}) */ * ${from}`;
+      const sql = `${limit} SELECT /*+ MAX_EXECUTION_TIME(${waitMs}) */ * ${from} ${lock}`;
       try {
         return await execute<Fields[]>(client, sql, values);
       } catch (error) {
@@ -109,7 +114,7 @@ async function transactionOf(pool: MysqlPromisePool): Promise<Transaction<MysqlC
         throw error;
       } finally {
         // The text differs with the wait and the number of rows, and a server keeps only so many statements.
-        unprepare(client, sql);
+        keepFew(client, sql);
       }
     },
     commit: () => client.query('COMMIT'),

@@ -20,6 +20,8 @@ export type { AddWithinOptions, Fenceable, LockRowsOptions, PostgresClient, Upda
 /** A statement timeout, a lock that was not available, and a deadlock. */
 const NOT_LOCKED = ['57014', '55P03', '40P01'];
 
+const restoreTimeout = (slot: number): string => `SELECT set_config('statement_timeout', $${slot}, true)`;
+
 /** Runs `work` in a transaction with the rows locked `FOR UPDATE`. Commits if it resolves, and rolls back if it throws. */
 export async function withRowLocks<Row = Fields, T = unknown>(
   pool: PostgresPool,
@@ -52,14 +54,16 @@ export async function fence(transaction: PostgresClient, lock: Fenceable, option
     ON CONFLICT (name) DO UPDATE SET version = GREATEST(fence.version, excluded.version) RETURNING version`;
   await fenceWith(lock, async (key, token) => {
     try {
-      // The INSERT takes this lock anyway, but LOCK fails outside a transaction, where a fence would guard nothing.
-      await transaction.query(`LOCK TABLE ${table} IN ROW EXCLUSIVE MODE`);
+      // An older pg cannot tell. The INSERT takes this lock anyway, but LOCK fails outside a transaction.
+      if (!transaction.getTransactionStatus) await transaction.query(`LOCK TABLE ${table} IN ROW EXCLUSIVE MODE`);
+      const { rows } = await transaction.query(raise, [key, token]);
+      if (transaction.getTransactionStatus?.() === 'I') throw new TypeError(NOT_IN_TRANSACTION);
+      return Number(rows[0].version);
     } catch (cause) {
       const { code } = cause as { code?: string };
       if (code === '25P01') throw new TypeError(NOT_IN_TRANSACTION);
       throw code === '42P01' ? missingTable(schemaOf(table), cause) : cause;
     }
-    return Number((await transaction.query(raise, [key, token])).rows[0].version);
   });
 }
 
@@ -88,13 +92,15 @@ async function transactionOf(pool: PostgresPool): Promise<Transaction<PostgresPo
   return {
     client,
     session: sessionOf(client),
-    async begin(from, values, waitMs) {
+    async begin({ from, lock, values }, waitMs) {
       // lock_timeout would allow the whole wait for each row.
       const results = await client.query(`BEGIN; SHOW statement_timeout; SET LOCAL statement_timeout = ${waitMs}`);
       const usual = (results as unknown as (typeof results)[])[1]?.rows[0].statement_timeout;
       try {
-        const { rows } = await client.query(`SELECT * ${from}`, values);
-        await client.query("SELECT set_config('statement_timeout', $1, true)", [usual]);
+        // The statement's timer is running by the time that it restores the setting. With no rows, it may not have.
+        const sql = `SELECT * ${from} AND (${restoreTimeout(values.length + 1)}) IS NOT NULL ${lock}`;
+        const { rows } = await client.query(sql, [...values, usual]);
+        if (rows.length === 0) await client.query(restoreTimeout(1), [usual]);
         return rows;
       } catch (error) {
         if (NOT_LOCKED.includes((error as { code: string }).code)) return undefined;

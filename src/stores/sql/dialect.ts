@@ -1,4 +1,5 @@
 import type { Finding } from '../../store.ts';
+import type { Renewal } from './renewal.ts';
 
 export interface Row {
   readonly key: string;
@@ -11,13 +12,37 @@ export interface Row {
   readonly reservedUntil: number;
 }
 
+/** A longer state is read when it is needed, and not kept or sent on the chance that it will be. */
+export const LONGEST_GUESS = 1024;
+
+/** The longest state that the reply to so many writes may show, and still fit a socket's buffer. */
+export function longestRival(writes: number): number {
+  return Math.min(Math.floor(16_384 / writes) - 50, LONGEST_GUESS);
+}
+
+/** Stands for no `base` or no `floor`. It is below every version, so it matches nothing. */
+export const NONE = -1;
+
 export interface Write extends Row {
-  /** The version that is replaced. For a new row, a number below all of its tokens. */
+  /** The version that the steps saw, or NONE if they saw no row. The write replaces that version. */
   readonly base: number;
+  /**
+   * If the steps saw nothing in the row, a number below all of their tokens, and otherwise NONE. The write then also
+   * replaces a vacant row whose version is at most this, or is inserted if the mark is at most this and cannot rise
+   * before the commit.
+   */
+  readonly floor: number;
   /** To push if the write wins. */
   readonly notices: readonly Notice[];
   /** The nonce of the first holder, if the write queues or grants a claim. Told the row, it can release with no read. */
   readonly holder?: string | undefined;
+}
+
+export interface Swapped {
+  /** The keys that were written or, where the database cannot tell, their number. */
+  readonly written: string[] | number;
+  /** Some of the rows that stood in the way, which saves their writers a read. */
+  readonly rivals?: Row[];
 }
 
 /** Word for the link that owns a claim: the token that it was granted, or 0 if it was revoked. */
@@ -25,6 +50,16 @@ export type Notice = readonly [nonce: string, token: number];
 
 export type Value = string | number;
 export type Fields = Record<string, unknown>;
+
+export function toRow(fields: Fields): Row {
+  return {
+    key: String(fields.name),
+    version: Number(fields.version),
+    state: String(fields.state),
+    expiresAt: Number(fields.expires_at),
+    reservedUntil: Number(fields.reserved_until),
+  };
+}
 
 /**
  * - `no-table`: the table does not exist.
@@ -45,6 +80,8 @@ export interface Dialect {
   readonly schema: string;
   /** An expression for the database's clock, in whole milliseconds since 1970. */
   readonly now: string;
+  /** The LIMIT clause for a page of keys, where a plain one will not do. */
+  limit?(count: number): string;
 
   /** Both take SQL with a `?` for each value. `change` gives the number of rows changed. */
   select(sql: string, values: Value[]): Promise<Fields[]>;
@@ -52,13 +89,12 @@ export interface Dialect {
 
   /** Selects `columns` from the rows with these keys. */
   read(columns: string, keys: string[]): Promise<Fields[]>;
-  /**
-   * Adds the rows that do not exist, if the mark is at most `base` and cannot rise until they are in. Like `update`,
-   * gives the keys that it wrote or, where the database cannot tell, their number.
-   */
-  insert(writes: Write[], base: number): Promise<string[] | number>;
-  /** Replaces each row whose version is its `base`. */
-  update(writes: Write[]): Promise<string[] | number>;
+  /** Applies each write that matches. */
+  swap(writes: Write[]): Promise<Swapped>;
+  /** Whether writes with a `base` and writes without need a `swap` each. */
+  insertsApart?(): boolean;
+  /** Extends the claims that match, and gives their number. */
+  renew(renewal: Renewal): Promise<number>;
   /** Deletes each row that still has this version. */
   remove(rows: Pick<Row, 'key' | 'version'>[]): Promise<unknown>;
   /** Raises the mark, where a plain UPDATE will not do. */

@@ -14,6 +14,9 @@ export const FENCE = 'f:';
 export const QUEUE = 'q:';
 export const RUN = 'r:';
 
+/** The condition for a row that is as good as none, but for its version. */
+export const vacant = (row: string): string => `${row}.state = '' AND ${row}.reserved_until <= 0`;
+
 /** The kind, and 512 bytes that may each take three. */
 export const LONGEST_KEY = 2 + 512 * 3;
 
@@ -25,16 +28,17 @@ export function nameOf(key: string): string {
   return decodeURIComponent(key.slice(QUEUE.length));
 }
 
+/** `renewal.ts` relies on the first four. */
 type StoredEntry = [
+  expiresAt: number,
   nonce: string,
+  token: number,
+  flags: number,
   owner: string,
   weight: number,
   limit: number | null,
   turns: number,
   since: number,
-  expiresAt: number,
-  token: number,
-  flags: number,
   id: string | null,
   meta: string | null,
 ];
@@ -51,7 +55,7 @@ export function encodeQueue(queue: ClaimQueue): string {
     const { nonce, owner, weight, limit, turns, since, expiresAt, token, id = null, meta = null } = entry;
     const flags = (entry.detached ? DETACHED : 0) | (entry.revoked ? REVOKED : 0);
     // JSON writes a reader's limit of Infinity as null.
-    stored.push([nonce, owner, weight, limit, turns, since, expiresAt, token, flags, id, meta]);
+    stored.push([expiresAt, nonce, token, flags, owner, weight, limit, turns, since, id, meta]);
   }
   return JSON.stringify(stored).replace(NOT_ASCII, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
@@ -59,7 +63,7 @@ export function encodeQueue(queue: ClaimQueue): string {
 export function decodeQueue(state: string): Entry[] {
   if (state === '') return [];
   const stored: StoredEntry[] = JSON.parse(state);
-  return stored.map(([nonce, owner, weight, limit, turns, since, expiresAt, token, flags, id, meta]) => ({
+  return stored.map(([expiresAt, nonce, token, flags, owner, weight, limit, turns, since, id, meta]) => ({
     nonce,
     id: id ?? undefined,
     owner,

@@ -1,19 +1,12 @@
-import type { Row } from './dialect.ts';
-import type { Snapshot } from './table.ts';
+import { LONGEST_GUESS, type Row } from './dialect.ts';
+import type { Snapshot, Table } from './table.ts';
 
 /** A guess at the clock is ahead by up to the round trip that read it, and is blind to a step made since. */
-const SLOWEST_READING_MS = 10;
+const QUICK_READING_MS = 10;
+const SLOWEST_READING_MS = 50;
 const OLDEST_READING_MS = 1000;
 /** Two generations of this many rows are kept. */
 const GENERATION = 2048;
-export const LONGEST_GUESS = 1024;
-
-interface Guess {
-  readonly row: Row | null;
-  readonly until: number;
-}
-
-const DOUBTED: Guess = { row: null, until: 0 };
 
 /**
  * What a link last saw, from which it can write without reading first. A wrong guess at a row or at the mark fails the
@@ -21,17 +14,26 @@ const DOUBTED: Guess = { row: null, until: 0 };
  */
 export class Guesses {
   mark = 0;
+  private readonly table: Table;
   private clock = 0;
   private readAt = -Infinity;
-  private young = new Map<string, Guess>();
-  private old = new Map<string, Guess>();
+  private young = new Map<string, Row | null>();
+  private old = new Map<string, Row | null>();
 
-  /** Notes the clock and the mark of a read that was sent at `sentAt`. */
-  learn({ now, mark }: Snapshot, sentAt: number): void {
-    this.mark = mark;
-    if (performance.now() - sentAt > SLOWEST_READING_MS) return;
-    this.clock = now;
-    this.readAt = sentAt;
+  constructor(table: Table) {
+    this.table = table;
+  }
+
+  /** Reads rows, and notes the clock and the mark that come with them. */
+  async read(keys: string[]): Promise<Snapshot> {
+    const sentAt = performance.now();
+    const snapshot = await this.table.read(keys);
+    this.mark = snapshot.mark;
+    if (performance.now() - sentAt <= (this.now() === undefined ? SLOWEST_READING_MS : QUICK_READING_MS)) {
+      this.clock = snapshot.now;
+      this.readAt = sentAt;
+    }
+    return snapshot;
   }
 
   now(): number | undefined {
@@ -39,23 +41,21 @@ export class Guesses {
     return ageMs < OLDEST_READING_MS ? this.clock + Math.floor(ageMs) : undefined;
   }
 
-  /** Undefined if the name has not been seen lately, and null if its row has probably changed since. */
+  /** Undefined if the name has not been seen lately, and null if its row must be read. */
   row(key: string): Row | null | undefined {
-    const guess = this.young.get(key) ?? this.old.get(key);
-    return guess && (guess.until === Infinity || performance.now() < guess.until ? guess.row : null);
+    const guess = this.young.get(key);
+    return guess === undefined ? this.old.get(key) : guess;
   }
 
-  /** `forMs` is how long the row is likely to stay as it is. */
-  note(row: Row, forMs: number): void {
-    const until = forMs === Infinity ? forMs : performance.now() + forMs;
-    this.set(row.key, row.state.length <= LONGEST_GUESS ? { row, until } : DOUBTED);
+  note(row: Row): void {
+    this.set(row.key, row.state.length <= LONGEST_GUESS ? row : null);
   }
 
   doubt(key: string): void {
-    this.set(key, DOUBTED);
+    this.set(key, null);
   }
 
-  private set(key: string, guess: Guess): void {
+  private set(key: string, guess: Row | null): void {
     if (this.young.size >= GENERATION) {
       this.old = this.young;
       this.young = new Map();

@@ -1,4 +1,5 @@
 import { Chain, type Linked } from '../../chain.ts';
+import type { Claim } from '../../store.ts';
 import type { Draft } from './draft.ts';
 
 export interface Job {
@@ -6,6 +7,8 @@ export interface Job {
   readonly apply: (draft: Draft) => unknown;
   /** Whether the step is likely to find no row. */
   readonly opens: boolean;
+  /** The claim, if all that the step asks is to extend it. */
+  readonly renews: Claim | undefined;
   readonly resolve: (answer: never) => void;
   readonly reject: (error: unknown) => void;
   answer: unknown;
@@ -26,8 +29,10 @@ export interface Lane extends Linked<Lane> {
 
 /** Enough for the client to prepare one batch while the database commits another. */
 const MOST_BATCHES = 2;
+/** A statement costs as much as many rows, so fewer lanes than this wait a little for the running batch to end. */
 const SMALL_BATCH = 64;
-const LARGEST_BATCH = 1000;
+const GATHER_MS = 5;
+const LARGEST_BATCH = 512;
 /** A reply of keys must fit a socket's buffer, or a frozen client would keep its statement from committing. */
 const MOST_KEY_BYTES = 32_768;
 
@@ -38,15 +43,16 @@ export class Lanes {
   private readonly serve: (batch: Lane[]) => Promise<void>;
   private running = 0;
   private planned = false;
+  private gathering: NodeJS.Timeout | undefined;
 
   /** `serve` takes the jobs that it finishes off their lanes, hands each lane to `giveBack`, and never rejects. */
   constructor(serve: (batch: Lane[]) => Promise<void>) {
     this.serve = serve;
   }
 
-  submit<T>(key: string, opens: boolean, apply: (draft: Draft) => T): Promise<T> {
+  submit<T>(key: string, opens: boolean, apply: (draft: Draft) => T, renews?: Claim): Promise<T> {
     return new Promise<T>((resolve, reject) => {
-      const job: Job = { apply, opens, resolve, reject, answer: undefined, mayHaveWon: false };
+      const job: Job = { apply, opens, renews, resolve, reject, answer: undefined, mayHaveWon: false };
       const known = this.lanes.get(key);
       if (known) {
         known.jobs.push(job);
@@ -74,8 +80,18 @@ export class Lanes {
     }
   }
 
+  /** Rejects the first `count` jobs of a lane, whose outcome is unknown. */
+  fail(lane: Lane, count: number, error: unknown): void {
+    for (const job of lane.jobs.splice(0, count)) job.reject(error);
+    this.giveBack(lane);
+  }
+
   private plan(): void {
     if (this.planned || this.running === MOST_BATCHES || this.ready.size === 0) return;
+    if (this.running > 0 && this.ready.size < SMALL_BATCH) {
+      this.gathering ??= setTimeout(() => this.flush(), GATHER_MS);
+      return;
+    }
     this.planned = true;
     // Not a microtask: SQLite answers without I/O, so a loop of locks would never let a timer run.
     setImmediate(() => this.flush());
@@ -83,6 +99,9 @@ export class Lanes {
 
   private flush(): void {
     this.planned = false;
+    clearTimeout(this.gathering);
+    this.gathering = undefined;
+    if (this.running === MOST_BATCHES) return;
     const share = Math.ceil(this.ready.size / (MOST_BATCHES - this.running));
     const size = Math.min(Math.max(share, SMALL_BATCH), LARGEST_BATCH);
     while (this.running < MOST_BATCHES && this.ready.first) {
@@ -91,7 +110,7 @@ export class Lanes {
         const lane = this.ready.first;
         this.ready.remove(lane);
         batch.push(lane);
-        bytes += lane.key.length + 12;
+        bytes += lane.key.length + 20;
       }
       this.running++;
       void this.serve(batch).then(() => {

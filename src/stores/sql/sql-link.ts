@@ -9,53 +9,67 @@ import type {
   StoredQueue,
   StoreLink,
 } from '../../store.ts';
+import { Backlog } from './backlog.ts';
 import type { Dialect, Row, Write } from './dialect.ts';
 import { Draft } from './draft.ts';
 import { keyOf, nameOf, QUEUE, RUN } from './format.ts';
+import { Guesses } from './guesses.ts';
+import { Lanes } from './lanes.ts';
+import { Renewer } from './renewer.ts';
 import { Swapper } from './swapper.ts';
 import { Sweeper } from './sweeper.ts';
 import { Table } from './table.ts';
 import { Watcher } from './watcher.ts';
 
 const LIST_PAGE = 1000;
-/** A waiter's renewal changes a row and is not pushed. */
-const PUSHED_FRESH_MS = 500;
 
 /** The store contract on any SQL database: one row for each name holds its queue, and changes by compare-and-swap. */
 export class SqlLink implements StoreLink {
   private readonly dialect: Dialect;
   private readonly context: StoreContext;
   private readonly table: Table;
-  private readonly swapper: Swapper;
+  private readonly guesses: Guesses;
+  private readonly lanes: Lanes;
+  private readonly backlog: Backlog;
   private readonly watcher: Watcher;
   private readonly sweeper: Sweeper;
-  private readonly pushed = (row: Row): void => this.swapper.guesses.note(row, PUSHED_FRESH_MS);
+  private readonly pushed = (row: Row): void => this.guesses.note(row);
 
   constructor(dialect: Dialect, context: StoreContext) {
     this.dialect = dialect;
     this.context = context;
     this.table = new Table(dialect);
-    this.swapper = new Swapper(this.table, (draft, write) => this.settled(draft, write));
-    this.watcher = new Watcher(this.table, this.swapper.guesses, context, dialect.push);
+    this.guesses = new Guesses(this.table);
+    this.lanes = new Lanes(async (batch) => {
+      const rest = await renewer.serve(batch);
+      if (rest.length > 0) await swapper.serve(rest);
+    });
+    const renewer = new Renewer(this.table, this.lanes, this.guesses, context.instance);
+    const swapper = new Swapper(this.table, this.lanes, this.guesses, {
+      around: (draft) => this.backlog.refill(draft),
+      settled: (draft, write) => this.settled(draft, write),
+    });
+    this.backlog = new Backlog(context);
+    this.watcher = new Watcher(this.guesses, context, dialect.push);
     this.sweeper = new Sweeper(this.table);
   }
 
   async ready(): Promise<void> {
-    await this.table.read([]);
+    await this.guesses.read([]);
   }
 
   acquire(claim: Claim): Promise<Answer> {
     this.dialect.push?.listen(this.pushed);
-    const apply = ({ queue, now }: Draft) => queue.acquire(claim, this.context.owner, now);
-    return this.swapper.lanes.submit(keyOf(QUEUE, claim.name), true, apply);
+    return this.lanes.submit(keyOf(QUEUE, claim.name), true, (draft) => this.backlog.acquire(draft, claim));
   }
 
   renew(claim: Claim, extend: boolean): Promise<Answer> {
-    return this.step(QUEUE, claim.name, ({ queue, now }) => queue.renew(claim, extend, now));
+    const apply = (draft: Draft) => this.backlog.renew(draft, claim, extend);
+    return this.lanes.submit(keyOf(QUEUE, claim.name), false, apply, extend ? claim : undefined);
   }
 
   release(claim: Claim): Promise<boolean> {
-    return this.step(QUEUE, claim.name, ({ queue, now }) => queue.release(claim.nonce, now));
+    return this.step(QUEUE, claim.name, (draft) => this.backlog.release(draft, claim));
   }
 
   detach(claim: Claim): Promise<boolean> {
@@ -74,11 +88,16 @@ export class SqlLink implements StoreLink {
   async list(prefix: string, cursor: string | undefined): Promise<StoredPage> {
     const start = keyOf(QUEUE, prefix);
     const found = await this.table.scan(start, cursor ?? start, LIST_PAGE + 1);
-    // The drafts are not written, so a waiter behind a lapsed claim is shown with a token that it may not get.
-    const queues = found
-      .slice(0, LIST_PAGE)
-      .map(([row, now]) => new Draft(row.key, row, now, 0).queue.inspect(nameOf(row.key), now, Infinity));
-    return { queues: queues.filter(({ holders }) => holders.length > 0), cursor: found[LIST_PAGE]?.[0].key };
+    const queues: StoredQueue[] = [];
+    for (const fields of found.slice(0, LIST_PAGE)) {
+      const row = { key: String(fields.name), version: 0, state: String(fields.state), expiresAt: 0, reservedUntil: 0 };
+      // The draft is not written, so a waiter behind a lapsed claim is shown with a token that it may not get.
+      const { queue, now } = new Draft(row.key, row, Number(fields.now), 0);
+      const shown = queue.inspect(nameOf(row.key), now, Infinity);
+      if (shown.holders.length > 0) queues.push(shown);
+    }
+    const next = found[LIST_PAGE];
+    return { queues, cursor: next && String(next.name) };
   }
 
   revoke(name: string, { nonce }: StoredClaim, force: boolean): Promise<boolean> {
@@ -90,7 +109,7 @@ export class SqlLink implements StoreLink {
   }
 
   record(name: string, token: number, freshMs: number, keepMs: number): Promise<void> {
-    return this.swapper.lanes.submit(keyOf(RUN, name), true, (draft) => draft.record(token, freshMs, keepMs));
+    return this.lanes.submit(keyOf(RUN, name), true, (draft) => draft.record(token, freshMs, keepMs));
   }
 
   recall(name: string): Promise<Run | undefined> {
@@ -119,18 +138,19 @@ export class SqlLink implements StoreLink {
   }
 
   private step<T>(kind: string, name: string, apply: (draft: Draft) => T): Promise<T> {
-    return this.swapper.lanes.submit(keyOf(kind, name), false, apply);
+    return this.lanes.submit(keyOf(kind, name), false, apply);
   }
 
-  private settled(draft: Draft, write: Write | undefined): boolean {
+  private settled(draft: Draft, write: Write | undefined): void {
     if (write) this.sweeper.wrote();
-    if (!draft.key.startsWith(QUEUE)) return false;
+    if (!draft.key.startsWith(QUEUE)) return;
+    this.backlog.settle(draft);
     // The watcher would miss a claim that queued and was granted in this one batch, or was removed by force.
     for (const [nonce, token] of draft.notices) {
       if (!nonce.startsWith(`${this.context.instance}.`)) continue;
       if (token) this.context.granted(nonce, token);
       else this.context.revoked(nonce);
     }
-    return this.watcher.see(draft.key, (write ?? draft.row)?.version ?? Infinity, draft.queue.entries.toArray());
+    this.watcher.see(draft.key, (write ?? draft.row)?.version ?? Infinity, draft.queue.entries.toArray());
   }
 }

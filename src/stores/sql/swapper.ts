@@ -1,8 +1,8 @@
-import type { Write } from './dialect.ts';
+import type { Row, Write } from './dialect.ts';
 import { Draft } from './draft.ts';
-import { Guesses } from './guesses.ts';
-import { type Job, type Lane, Lanes } from './lanes.ts';
-import type { Outcome, Table } from './table.ts';
+import type { Guesses } from './guesses.ts';
+import type { Job, Lane, Lanes } from './lanes.ts';
+import type { Outcome, Outcomes, Table } from './table.ts';
 
 /** A lane that has lost this many swaps in a row, over this long, asks other writers to stand back. */
 const PATIENT_LOSSES = 3;
@@ -18,47 +18,50 @@ interface Attempt {
   readonly write: Write | undefined;
 }
 
-/** Told of each draft that is now the truth. Answers whether other links have claims in it. */
-export type Settled = (draft: Draft, write: Write | undefined) => boolean;
+export interface Hooks {
+  /** Runs on each draft before its steps and again after them. */
+  around(draft: Draft): void;
+  /** Told of each draft that is now the truth. */
+  settled(draft: Draft, write: Write | undefined): void;
+}
 
 /** Makes steps atomic: reads or guesses a batch of rows, applies their steps, swaps them in, and repeats the losers. */
 export class Swapper {
-  readonly lanes = new Lanes((batch) => this.serve(batch));
-  readonly guesses = new Guesses();
   private readonly table: Table;
-  private readonly settled: Settled;
+  private readonly lanes: Lanes;
+  private readonly guesses: Guesses;
+  private readonly hooks: Hooks;
 
-  constructor(table: Table, settled: Settled) {
+  constructor(table: Table, lanes: Lanes, guesses: Guesses, hooks: Hooks) {
     this.table = table;
-    this.settled = settled;
+    this.lanes = lanes;
+    this.guesses = guesses;
+    this.hooks = hooks;
   }
 
-  private async serve(batch: Lane[]): Promise<void> {
+  async serve(batch: Lane[]): Promise<void> {
     // A job that comes later must wait for a later reading of the clock.
     const counts = batch.map((lane) => lane.jobs.length);
     const startedAt = performance.now();
     let attempts: Attempt[];
-    let outcomes: Map<string, Outcome>;
+    let outcomes: Outcomes;
     try {
       attempts = this.guess(batch) ?? (await this.read(batch, counts));
-      const fresh: Write[] = [];
-      const known: Write[] = [];
-      for (const attempt of attempts) {
-        if (attempt.write && !standsBack(attempt)) (attempt.draft.row ? known : fresh).push(attempt.write);
-      }
-      outcomes = await this.table.write(fresh, known);
+      const writes: Write[] = [];
+      for (const attempt of attempts) if (attempt.write && !standsBack(attempt)) writes.push(attempt.write);
+      outcomes = await this.table.write(writes);
     } catch (error) {
       batch.forEach((lane, index) => {
-        for (const job of lane.jobs.splice(0, counts[index])) job.reject(error);
         this.guesses.doubt(lane.key);
-        this.lanes.giveBack(lane);
+        this.lanes.fail(lane, counts[index] as number, error);
       });
       return;
     }
     for (const attempt of attempts) {
-      const outcome = attempt.write ? outcomes.get(attempt.lane.key) : 'won';
+      const { key } = attempt.lane;
+      const outcome = attempt.write ? outcomes.byKey.get(key) : 'won';
       if (outcome === 'won') this.settle(attempt);
-      else this.repeat(attempt, outcome, startedAt);
+      else this.repeat(attempt, outcome, outcomes.rivals.get(key), startedAt);
     }
   }
 
@@ -73,39 +76,53 @@ export class Swapper {
       if (row === null || !(row || jobs[0]?.opens)) return undefined;
       drafts.push(new Draft(key, row, now, guesses.mark));
     }
-    const attempts = batch.map((lane, index) => attempt(lane, lane.jobs.length, drafts[index] as Draft));
+    const attempts = batch.map((lane, index) => this.attempt(lane, lane.jobs.length, drafts[index] as Draft));
     return attempts.every(({ write, draft }) => write && !draft.lapsed) ? attempts : undefined;
   }
 
   private async read(batch: Lane[], counts: number[]): Promise<Attempt[]> {
-    const sentAt = performance.now();
-    const snapshot = await this.table.read(batch.map(({ key }) => key));
-    const { rows, now, mark } = snapshot;
-    this.guesses.learn(snapshot, sentAt);
+    const { rows, now, mark } = await this.guesses.read(batch.map(({ key }) => key));
     return batch.map((lane, index) => {
-      return attempt(lane, counts[index] as number, new Draft(lane.key, rows.get(lane.key), now, mark));
+      return this.attempt(lane, counts[index] as number, new Draft(lane.key, rows.get(lane.key), now, mark));
     });
+  }
+
+  private attempt(lane: Lane, count: number, draft: Draft): Attempt {
+    this.hooks.around(draft);
+    for (let index = 0; index < count; index++) {
+      const job = lane.jobs[index] as Job;
+      job.answer = job.apply(draft);
+    }
+    this.hooks.around(draft);
+    return { lane, count, draft, write: draft.write() };
   }
 
   private settle({ lane, count, draft, write }: Attempt): void {
     for (const job of lane.jobs.splice(0, count)) job.resolve((job.mayHaveWon || job.answer) as never);
-    const contended = this.settled(draft, write) || lane.losses > 1;
     const row = write ?? draft.row;
-    if (row) this.guesses.note(row, contended ? 0 : Infinity);
+    if (row) this.guesses.note(row);
+    this.hooks.settled(draft, write);
     lane.losses = 0;
     this.lanes.giveBack(lane);
   }
 
   /** With no `outcome`, the write was not sent because another link has reserved the row. */
-  private repeat({ lane, count, draft }: Attempt, outcome: Outcome | undefined, startedAt: number): void {
+  private repeat(
+    { lane, count, draft }: Attempt,
+    outcome: Outcome | undefined,
+    rival: Row | undefined,
+    startedAt: number,
+  ): void {
     const now = performance.now();
     const again = () => this.lanes.giveBack(lane);
     this.guesses.doubt(lane.key);
     if (outcome === 'unsure') for (const job of lane.jobs.slice(0, count)) job.mayHaveWon ||= job.answer === true;
     if (lane.losses++ === 0) lane.losingSince = now;
     if (!outcome) setTimeout(again, STAND_BACK_MS);
-    else if (lane.losses < PATIENT_LOSSES || now - lane.losingSince < PATIENT_MS) again();
-    else {
+    else if (lane.losses < PATIENT_LOSSES || now - lane.losingSince < PATIENT_MS) {
+      if (rival) this.guesses.note(rival);
+      again();
+    } else {
       // A distant client would otherwise lose every race with near ones, and never get into a busy queue.
       const until = draft.now + Math.min(Math.ceil(4 * (now - startedAt)) + PATIENT_MS, LONGEST_RESERVATION_MS);
       const keep = (reserved: boolean) => {
@@ -114,14 +131,6 @@ export class Swapper {
       void this.table.reserve(lane.key, draft.now, until).then(keep).then(again, again);
     }
   }
-}
-
-function attempt(lane: Lane, count: number, draft: Draft): Attempt {
-  for (let index = 0; index < count; index++) {
-    const job = lane.jobs[index] as Job;
-    job.answer = job.apply(draft);
-  }
-  return { lane, count, draft, write: draft.write() };
 }
 
 function standsBack({ lane, draft: { row, now } }: Attempt): boolean {

@@ -1,6 +1,7 @@
 import { StoreUnavailableError, UnsupportedError } from '../../errors.ts';
-import type { Dialect, Fields, Row, Write } from './dialect.ts';
+import { type Dialect, type Fields, NONE, type Row, toRow, type Write } from './dialect.ts';
 import { FORMAT, MARK, QUEUE } from './format.ts';
+import type { Renewal } from './renewal.ts';
 
 export interface Snapshot {
   /** The database's clock, read after the call began. */
@@ -12,14 +13,10 @@ export interface Snapshot {
 /** A write is `unsure` if it may have been applied and then overwritten. */
 export type Outcome = 'won' | 'lost' | 'unsure';
 
-function toRow(fields: Fields): Row {
-  return {
-    key: String(fields.name),
-    version: Number(fields.version),
-    state: String(fields.state),
-    expiresAt: Number(fields.expires_at),
-    reservedUntil: Number(fields.reserved_until),
-  };
+export interface Outcomes {
+  readonly byKey: Map<string, Outcome>;
+  /** Rows as they were just after the writes, where that is known. */
+  readonly rivals: Map<string, Row>;
 }
 
 /**
@@ -57,16 +54,21 @@ export class Table {
     }
   }
 
-  /** Compares and swaps. `fresh` rows, which all have one base, are inserted, and `known` ones are updated. */
-  async write(fresh: Write[], known: Write[]): Promise<Map<string, Outcome>> {
-    const outcomes = new Map<string, Outcome>();
+  /** Compares and swaps. */
+  async write(writes: Write[]): Promise<Outcomes> {
+    const outcomes: Outcomes = { byKey: new Map(), rivals: new Map() };
+    writes.sort((a, b) => (a.key < b.key ? -1 : 1));
+    const groups = this.dialect.insertsApart?.()
+      ? [writes.filter(({ base }) => base !== NONE), writes.filter(({ base }) => base === NONE)]
+      : [writes];
     // Both end before either error is thrown, so that no later step on these keys can overtake them.
-    const results = await Promise.allSettled([
-      this.swap(known, outcomes, () => this.dialect.update(known)),
-      this.swap(fresh, outcomes, () => this.dialect.insert(fresh, (fresh[0] as Write).base)),
-    ]);
+    const results = await Promise.allSettled(groups.map((group) => this.swap(group, outcomes)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
     return outcomes;
+  }
+
+  renew(renewal: Renewal): Promise<number> {
+    return this.run(() => this.dialect.renew(renewal));
   }
 
   /** Asks other writers to stand back until `until`. The new version fails the swaps that they have under way. */
@@ -76,20 +78,19 @@ export class Table {
     return (await this.run(() => this.dialect.change(sql, [until, key, now]))) > 0;
   }
 
-  /** Up to `most` unexpired rows whose keys start with `prefix`, from the key `from` on, and the clock for each. */
-  async scan(prefix: string, from: string, most: number): Promise<[row: Row, now: number][]> {
+  /** The `name` and `state` of up to `most` unexpired rows that start with `prefix`, from the key `from` on, and `now`. */
+  scan(prefix: string, from: string, most: number): Promise<Fields[]> {
     const { table, now } = this.dialect;
-    const sql = `SELECT ${this.columns} FROM ${table}
-      WHERE name >= ? AND name < ? AND state <> '' AND expires_at > ${now} ORDER BY name LIMIT ${most}`;
-    const found = await this.run(() => this.dialect.select(sql, [from, `${prefix}\x7f`]));
-    return found.map((fields) => [toRow(fields), Number(fields.now)]);
+    const sql = `SELECT name, state, ${now} AS now FROM ${table}
+      WHERE name >= ? AND name < ? AND state <> '' AND expires_at > ${now} ${this.page(most)}`;
+    return this.run(() => this.dialect.select(sql, [from, `${prefix}\x7f`]));
   }
 
   /** Deletes up to `most` rows past the key `after` that expired `idleMs` ago. Gives the last key if more may follow. */
   async sweep(after: string | undefined, idleMs: number, most: number): Promise<string | undefined> {
     const { dialect } = this;
     const find = `SELECT name, version FROM ${dialect.table}
-      WHERE name > ? AND expires_at <= ${dialect.now} - ${idleMs} ORDER BY name LIMIT ${most}`;
+      WHERE name > ? AND expires_at <= ${dialect.now} - ${idleMs} ${this.page(most)}`;
     const rows = (await dialect.select(find, [after ?? QUEUE])).map(toRow);
     if (rows.length === 0) return undefined;
     const mark = Math.max(...rows.map((row) => row.version));
@@ -99,22 +100,27 @@ export class Table {
     return rows[most - 1]?.key;
   }
 
-  private async swap(writes: Write[], outcomes: Map<string, Outcome>, send: () => Promise<string[] | number>) {
+  private page(most: number): string {
+    return `ORDER BY name ${this.dialect.limit?.(most) ?? `LIMIT ${most}`}`;
+  }
+
+  private async swap(writes: Write[], { byKey, rivals }: Outcomes): Promise<void> {
     if (writes.length === 0) return;
-    writes.sort((a, b) => (a.key < b.key ? -1 : 1));
-    const written = await this.run(send);
+    const { written, rivals: shown = [] } = await this.run(() => this.dialect.swap(writes));
     const count = typeof written === 'number' ? written : written.length;
-    for (const { key } of writes) outcomes.set(key, count === writes.length ? 'won' : 'lost');
+    for (const { key } of writes) byKey.set(key, count === writes.length ? 'won' : 'lost');
+    for (const row of shown) rivals.set(row.key, row);
     if (count === 0 || count === writes.length) return;
 
-    const keys = typeof written === 'number' ? await this.standing(writes) : written;
-    if (keys.length < count) for (const { key } of writes) outcomes.set(key, 'unsure');
-    for (const key of keys) outcomes.set(key, 'won');
+    const keys = typeof written === 'number' ? await this.standing(writes, rivals) : written;
+    if (keys.length < count) for (const { key } of writes) byKey.set(key, 'unsure');
+    for (const key of keys) byKey.set(key, 'won');
   }
 
   /** The keys whose rows are as these writes would have left them. */
-  private async standing(writes: Write[]): Promise<string[]> {
+  private async standing(writes: Write[], rivals: Map<string, Row>): Promise<string[]> {
     const { rows } = await this.read(writes.map(({ key }) => key));
+    for (const [key, row] of rows) rivals.set(key, row);
     const stands = ({ key, version, state }: Write) =>
       rows.get(key)?.version === version && rows.get(key)?.state === state;
     return writes.filter(stands).map(({ key }) => key);

@@ -1,9 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { StoreContext } from '../../store.ts';
 import type { Entry } from '../claim-queue.ts';
 import type { Push } from './dialect.ts';
 import { decodeQueue } from './format.ts';
 import type { Guesses } from './guesses.ts';
-import type { Table } from './table.ts';
 
 /** The pause between polls is a quarter of the time since anything moved, within these bounds. */
 const SHORTEST_PAUSE_MS = 1;
@@ -11,18 +11,13 @@ const LONGEST_PAUSE_MS = 12;
 /** Where grants are pushed, polling only makes up for a notice that was lost. */
 const BACKSTOP_MS = 500;
 const PAGE = 500;
-/** A hold this short is released on the strength of the row that showed its grant. */
-const FRESH_MS = 3;
-
-interface Watch {
-  readonly version: number;
-  readonly nonces: ReadonlySet<string>;
-}
+/** With more names than this, polling leaves most of the time for other work. */
+const FEW = 50;
 
 /** Wakes this link's waiting claims when a row shows them granted. One poll serves all of them. */
 export class Watcher {
-  private readonly watches = new Map<string, Watch>();
-  private readonly table: Table;
+  /** The last version seen of each row in which this link waits. */
+  private readonly watches = new Map<string, number>();
   private readonly guesses: Guesses;
   private readonly context: StoreContext;
   private readonly push: Push | undefined;
@@ -32,31 +27,30 @@ export class Watcher {
   private polling = false;
   private movedAt = 0;
 
-  constructor(table: Table, guesses: Guesses, context: StoreContext, push: Push | undefined) {
-    this.table = table;
+  constructor(guesses: Guesses, context: StoreContext, push: Push | undefined) {
     this.guesses = guesses;
     this.context = context;
     this.push = push;
     this.prefix = `${context.instance}.`;
   }
 
-  /** Takes in the committed queue of a key, and answers whether other links have claims in it. */
+  /** Takes in the committed queue of a key, and answers whether it showed a grant or a revocation. */
   see(key: string, version: number, entries: readonly Entry[]): boolean {
-    const watch = this.watches.get(key);
-    if (watch && version <= watch.version) return true;
+    const watched = this.watches.get(key);
+    if (watched !== undefined && version <= watched) return false;
     const own = entries.filter(({ nonce }) => nonce.startsWith(this.prefix));
-    const waiting = own.filter(({ token }) => !token);
-    if (waiting.length === 0) this.watches.delete(key);
+    if (own.every(({ token }) => token)) this.watches.delete(key);
     else {
-      this.watches.set(key, { version, nonces: new Set(waiting.map(({ nonce }) => nonce)) });
+      this.watches.set(key, version);
       this.movedAt = performance.now();
       this.plan(0);
     }
-    for (const { nonce, token, revoked } of own) {
+    const news = own.filter(({ token, revoked }) => revoked || (token && watched !== undefined));
+    for (const { nonce, token, revoked } of news) {
       if (revoked) this.context.revoked(nonce);
-      else if (token && watch?.nonces.has(nonce)) this.context.granted(nonce, token);
+      else this.context.granted(nonce, token);
     }
-    return own.length < entries.length;
+    return news.length > 0;
   }
 
   close(): void {
@@ -76,37 +70,42 @@ export class Watcher {
   }
 
   private async poll(): Promise<void> {
-    this.polling = true;
     this.dueAt = Infinity;
-    const startedAt = performance.now();
-    const watched = [...this.watches];
-    let leastMs = 0;
+    // So many are left to their own check-ins, which also make up for a lost notice.
+    if (this.push?.live && this.watches.size > PAGE) return this.plan(0);
+    this.polling = true;
+    const keys = [...this.watches.keys()];
+    let restMs = 0;
     try {
-      for (let start = 0; start < watched.length; start += PAGE)
-        await this.pollPage(watched.slice(start, start + PAGE));
-      // However many names are waited for, polling leaves most of the time for other work.
-      if (watched.length > PAGE / 10) leastMs = 3 * (performance.now() - startedAt);
+      for (let start = 0; start < keys.length && this.watches.size > 0; start += PAGE) {
+        if (restMs > 0) await sleep(restMs, undefined, { ref: false });
+        const startedAt = performance.now();
+        const news = await this.pollPage(keys.slice(start, start + PAGE));
+        restMs = news || keys.length <= FEW ? 0 : 3 * (performance.now() - startedAt);
+      }
     } catch {
       // The waiters' own check-ins report an outage.
-      leastMs = 100;
+      restMs = 100;
     }
     this.polling = false;
-    this.plan(leastMs);
+    this.plan(restMs);
   }
 
-  private async pollPage(page: [key: string, watch: Watch][]): Promise<void> {
-    const sentAt = performance.now();
-    const snapshot = await this.table.read(page.map(([key]) => key));
-    this.guesses.learn(snapshot, sentAt);
-    for (const [key, watch] of page) {
+  private async pollPage(keys: string[]): Promise<boolean> {
+    const versions = keys.map((key) => this.watches.get(key));
+    const { rows } = await this.guesses.read(keys);
+    let news = false;
+    keys.forEach((key, index) => {
+      const version = versions[index];
       // A step has seen the row since the poll was sent.
-      if (this.watches.get(key) !== watch) continue;
-      const row = snapshot.rows.get(key);
+      if (version === undefined || this.watches.get(key) !== version) return;
+      const row = rows.get(key);
       if (!row) this.watches.delete(key);
-      else if (row.version > watch.version) {
-        this.guesses.note(row, FRESH_MS);
-        this.see(key, row.version, decodeQueue(row.state));
+      else if (row.version > version) {
+        this.guesses.note(row);
+        news = this.see(key, row.version, decodeQueue(row.state)) || news;
       }
-    }
+    });
+    return news;
   }
 }

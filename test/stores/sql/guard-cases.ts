@@ -132,6 +132,25 @@ export function describeGuards(site: () => ServerSite): void {
       connection.release();
     });
 
+    test('fence passes a token as large as any before it, and no smaller one', async () => {
+      await site().query(site().schema({ table: 'fences' }));
+      const connection = await site().take(pool);
+      const outcomes = [];
+      for (const token of [5, 5, 5, 4, 6, 5, 6]) {
+        await connection.query('BEGIN');
+        const fencing = api.fence(connection, { name: 'x', token }, { table: 'fences' });
+        outcomes.push(
+          await fencing.then(
+            () => token,
+            ({ reason }) => reason,
+          ),
+        );
+        await connection.query('COMMIT');
+      }
+      connection.release();
+      expect(outcomes).toEqual([5, 5, 5, 'superseded', 6, 'superseded', 6]);
+    });
+
     /** Each holder adds one. The first is frozen at `freezeAt` until the second is done, or is waiting at the fence. */
     async function frozenHolder(fenced: boolean, freezeAt: string, onTestFinished) {
       const { id, read } = await row(0);

@@ -8,7 +8,7 @@ import { PASSWORD, startMysql } from '../../support/mysql.ts';
 import { until } from '../../support/until.ts';
 import { describeGuards } from './guard-cases.ts';
 import { describeServer, type ServerSite } from './server-cases.ts';
-import { stage } from './site.ts';
+import { range, stage } from './site.ts';
 import { describeTable } from './table-cases.ts';
 
 let site: ServerSite;
@@ -77,6 +77,18 @@ describe.concurrent('MySQL', () => {
     const { locks } = openWith('SET autocommit = 0', table, onTestFinished);
     await expect(locks.acquire('x')).rejects.toMatchObject({ code: 'UNSUPPORTED' });
     expect(await rival.tryAcquire('x')).not.toBeNull();
+  });
+
+  test('withRowLocks leaves few statements prepared, however many waits it is given', async () => {
+    await site.query('CREATE TABLE varied (id integer PRIMARY KEY)');
+    const pool = site.pool(1);
+    for (const waitMs of range(30))
+      await api.withRowLocks(pool, { table: 'varied', where: { id: 1 }, waitMs }, () => {});
+    const [counts] = await pool.query(
+      "SHOW SESSION STATUS WHERE Variable_name IN ('Com_stmt_close', 'Com_stmt_prepare')",
+    );
+    await pool.end();
+    expect(counts.map(({ Value }) => Number(Value))).toEqual([22, 30]);
   });
 
   test('a first login without TLS works when the server may give its key', async () => {

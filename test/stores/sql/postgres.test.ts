@@ -101,10 +101,47 @@ describe.concurrent('PostgreSQL', () => {
     await expect(connect(bouncer.url.replace(PASSWORD, 'wrong'), { ttlMs: 600_000 })).rejects.toThrow(/authentication/);
   });
 
+  test('statements are prepared only on direct connections of our own', async ({ onTestFinished }) => {
+    const bouncer = await startPgBouncer(site.server.port);
+    onTestFinished(bouncer.stop);
+    async function leftBehind(url, own) {
+      const pool = new pg.Pool({ connectionString: url, max: 1 });
+      const dialect = postgresDialect(pool, 'prepared', { ttlMs: 30_000 }, own ? () => {} : undefined);
+      await dialect.create();
+      for (const _use of range(8)) await dialect.read('name', ['a']);
+      const { rows } = await pool.query(`SELECT count(*)::int AS statements, current_setting('enable_seqscan') AS scans
+        FROM pg_prepared_statements`);
+      await pool.end();
+      return rows[0];
+    }
+    expect(await leftBehind(site.url, true)).toEqual({ statements: 1, scans: 'off' });
+    expect(await leftBehind(site.url, false)).toEqual({ statements: 0, scans: 'on' });
+    expect(await leftBehind(bouncer.url, true)).toEqual({ statements: 0, scans: 'on' });
+  });
+
   test('a Unix socket can be named', async () => {
     const { folder, port } = site.server;
     await using locks = await connect(`postgresql://admin:${PASSWORD}@127.0.0.1:${port}/postgres?host=${folder}`);
     expect(await locks.withLock('socket', () => 'in')).toBe('in');
+  });
+
+  test('withRowLocks gives the work the usual statement timeout, with rows or without', async () => {
+    await site.query('CREATE TABLE timed (id integer); INSERT INTO timed VALUES (1)');
+    const pool = new pg.Pool({ connectionString: site.url, options: '-c statement_timeout=7s' });
+    const show = async (_rows, transaction) => (await transaction.query('SHOW statement_timeout')).rows;
+    for (const id of [1, 2, []]) {
+      expect(await api.withRowLocks(pool, { table: 'timed', where: { id } }, show)).toEqual([
+        { statement_timeout: '7s' },
+      ]);
+    }
+    await pool.end();
+  });
+
+  test('fence needs a transaction on a pg that cannot tell whether it is in one', async () => {
+    await site.query(api.postgresSchema({ table: 'older' }));
+    const client = Object.assign(await shared.connect(), { getTransactionStatus: undefined });
+    const fencing = api.fence(client, { name: 'x', token: 1 }, { table: 'older' });
+    await expect(fencing.finally(() => client.release(true))).rejects.toThrow(/inside a transaction/);
   });
 
   test('withRowLocks does not report a commit that was a rollback', async () => {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { connect, createLocks } from '../../../src/index.ts';
-import type { Dialect } from '../../../src/stores/sql/dialect.ts';
+import { NONE } from '../../../src/stores/sql/dialect.ts';
 import { startProxy } from '../../support/proxy.ts';
 import { until } from '../../support/until.ts';
 import { range, type Site, stage } from './site.ts';
@@ -33,26 +33,33 @@ export function describeServer(site: () => ServerSite): void {
   const urlAs = (user, password) => site().url.replace(/\/\/.*@/, `//${user}:${password}@`);
 
   describe.concurrent('the server', () => {
-    test('an insert sees a mark that rose after its statement began', async ({ onTestFinished }) => {
-      const { open, table, keys } = stage(site(), onTestFinished);
-      let dialect: Dialect;
-      await open((own) => {
-        dialect = own;
-        return {};
-      }).inspect('x');
+    const insertOf = (key) => ({ key, base: NONE, floor: 50, version: 51, state: 'mine', expiresAt: 0, notices: [] });
+
+    /** Inserts `count` rows while a transaction that has run `change` is about to commit. Gives the states. */
+    async function insertBehind(change: (table: string) => string, count: number, onTestFinished) {
+      const staged = stage(site(), onTestFinished);
+      const [{ table }, dialect] = [staged, await staged.dialect()];
       const pool = site().pool(1);
-      const sweeper = await site().take(pool);
-      await sweeper.query('BEGIN');
-      await sweeper.query(`UPDATE ${table} SET version = 100 WHERE name = 'mark'`);
-      const inserted = dialect.insert(
-        [{ key: 'q:x', base: 50, version: 51, state: '', expiresAt: 0, notices: [] }],
-        50,
-      );
+      const rival = await site().take(pool);
+      await rival.query('BEGIN');
+      await rival.query(change(table));
+      const inserted = dialect.swap(range(count).map((index) => insertOf(`q:${index}`)));
       await Promise.race([inserted, sleep(200)]);
-      await sweeper.query('COMMIT');
-      sweeper.release();
+      await rival.query('COMMIT');
+      rival.release();
       await Promise.all([inserted, pool.end()]);
-      expect(await keys()).toEqual(['mark']);
+      const rows = await site().query(`SELECT state FROM ${table} WHERE name <> 'mark' AND state <> '' ORDER BY name`);
+      return rows.map(({ state }) => String(state));
+    }
+
+    test.for([1, 2])('an insert of %i sees a mark that rose after it began', async (count, { onTestFinished }) => {
+      const raise = (table) => `UPDATE ${table} SET version = 100 WHERE name = 'mark'`;
+      expect(await insertBehind(raise, count, onTestFinished)).toEqual([]);
+    });
+
+    test.for([1, 2])('an insert of %i spares a row that came after it began', async (count, { onTestFinished }) => {
+      const insert = (table) => `INSERT INTO ${table} VALUES ('q:0', 7, 'theirs', 0, 0)`;
+      expect(await insertBehind(insert, count, onTestFinished)).toEqual(['theirs', 'mine'].slice(0, count));
     });
 
     test('a pool of 4 serves 20 holders that each query it', async ({ onTestFinished }) => {

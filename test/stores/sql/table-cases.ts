@@ -1,20 +1,54 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { NONE } from '../../../src/stores/sql/dialect.ts';
+import { Table } from '../../../src/stores/sql/table.ts';
 import { until } from '../../support/until.ts';
+import { describeCrowds } from './crowd-cases.ts';
 import { gate, range, type Site, stage } from './site.ts';
 
 const token = (lock) => lock.token;
 
 /** What the SQL store promises beyond the contract, on any database. */
 export function describeTable(site: () => Site): void {
+  describeCrowds(site);
+
   describe.concurrent('the lock table', () => {
+    test.for(['alone', 'together'])('writes sent %s replace only what they may', async (how, { onTestFinished }) => {
+      const staged = stage(site(), onTestFinished);
+      const table = new Table(await staged.dialect());
+      const cases = [
+        { row: "10, 'old', 0, 0", base: 10, floor: NONE, wins: true },
+        { row: "11, 'old', 0, 0", base: 10, floor: NONE, wins: false },
+        { row: "11, '', 0, 0", base: 10, floor: NONE, wins: false },
+        { row: undefined, base: 60, floor: NONE, wins: false },
+        { row: "60, '', 0, 0", base: 10, floor: 60, wins: true },
+        { row: "61, '', 0, 0", base: 10, floor: 60, wins: false },
+        { row: "11, '', 0, 5", base: 10, floor: 60, wins: false },
+        { row: "11, 'old', 0, 0", base: 10, floor: 60, wins: false },
+        { row: "11, 'old', 0, 0", base: NONE, floor: 60, wins: false },
+        { row: "61, '', 0, 0", base: NONE, floor: 60, wins: false },
+        { row: undefined, base: NONE, floor: 50, wins: true },
+        { row: undefined, base: NONE, floor: 49, wins: false },
+      ].map((each, index) => ({ ...each, key: `q:${index}`, version: 70, state: 'new', expiresAt: 0, notices: [] }));
+      const rows = cases.filter(({ row }) => row).map(({ key, row }) => `('${key}', ${row})`);
+      await site().query(`UPDATE ${staged.table} SET version = 50`);
+      await site().query(`INSERT INTO ${staged.table} VALUES ${rows}`);
+      for (const batch of how === 'alone' ? cases.map((each) => [each]) : [cases]) {
+        const { byKey } = await table.write([...batch]);
+        const { rows: after } = await table.read(batch.map(({ key }) => key));
+        for (const { key, wins } of batch) {
+          expect([key, byKey.get(key), after.get(key)?.state === 'new']).toEqual([key, wins ? 'won' : 'lost', wins]);
+        }
+      }
+    });
+
     test('a client that paused before its insert gets a token above all given meanwhile', async ({
       onTestFinished,
     }) => {
       const { open, keys } = stage(site(), onTestFinished);
       const pause = gate();
       pause.shut();
-      const late = open(({ insert }) => ({ insert: pause.before(insert) })).withLock('x', token);
+      const late = open(({ swap }) => ({ swap: pause.before(swap) })).withLock('x', token);
       await until(() => pause.reached);
       await sleep(5);
       const other = open();
@@ -27,7 +61,7 @@ export function describeTable(site: () => Site): void {
     test('a paused write cannot replace a row that was deleted and made again', async ({ onTestFinished }) => {
       const { open, keys } = stage(site(), onTestFinished);
       const pause = gate();
-      const [slow, other] = [open(({ update }) => ({ update: pause.before(update) })), open()];
+      const [slow, other] = [open(({ swap }) => ({ swap: pause.before(swap) })), open()];
       const first = await slow.acquire('x');
       pause.shut();
       const extended = first.extend(60_000).catch((error) => error);
@@ -83,15 +117,15 @@ export function describeTable(site: () => Site): void {
     });
 
     test('many names share a commit, and are listed page by page', async ({ onTestFinished }) => {
-      let inserts = 0;
-      const locks = stage(site(), onTestFinished).open(({ insert }) => ({
-        insert(...args) {
-          inserts++;
-          return insert(...args);
+      let swaps = 0;
+      const locks = stage(site(), onTestFinished).open(({ swap }) => ({
+        swap(writes) {
+          swaps++;
+          return swap(writes);
         },
       }));
       await Promise.all(range(2100).map((index) => locks.acquire(`n:${index}`)));
-      expect(inserts).toBeLessThan(20);
+      expect(swaps).toBeLessThan(20);
       const listed = [];
       for await (const { name } of locks.list('n:')) listed.push(name);
       expect(listed.sort()).toEqual(
@@ -122,11 +156,11 @@ export function describeTable(site: () => Site): void {
       const { open } = stage(site(), onTestFinished);
       const near = open();
       // However fast the machine, the near client tries a whole cycle between each read and its write.
-      const overtaken = (write) => async (writes, base) => {
+      const overtaken = (write) => async (writes) => {
         await Promise.race([near.withLock('x', { mode: 'shared' }, () => {}), sleep(100)]);
-        return write(writes, base);
+        return write(writes);
       };
-      const far = open(({ insert, update }) => ({ insert: overtaken(insert), update: overtaken(update) }));
+      const far = open(({ swap }) => ({ swap: overtaken(swap) }));
       expect(await far.withLock('x', { mode: 'shared', waitMs: 15_000 }, () => 'in')).toBe('in');
     });
 

@@ -1,3 +1,4 @@
+import { UnsupportedError } from '../../../errors.ts';
 import type { Lender } from '../connections.ts';
 import type { Fields } from '../dialect.ts';
 
@@ -31,6 +32,8 @@ export interface Changed {
 const IN_TRANSACTION = 1;
 /** A missing table, a duplicate key, a deadlock, a missing right. Not "read-only": a new connection may find the primary. */
 const HARMLESS = [1146, 1062, 1213, 1142];
+const MOST_KEPT = 8;
+const kept = new WeakMap<object, Set<string>>();
 
 /** Undefined for anything that is not a mysql2 pool. */
 export function promisePoolOf(value: unknown): MysqlPromisePool | undefined {
@@ -61,14 +64,33 @@ export async function execute<T extends Fields[] | Changed>(
   return (await connection.execute(statementOf(sql), values))[0];
 }
 
-export function unprepare(connection: MysqlConnection, sql: string): void {
-  connection.unprepare(statementOf(sql));
+/** The error discards the connection, which undoes a write that nobody else could have seen. */
+export function notCommitted(): Error {
+  return new UnsupportedError('Locks need a pool whose connections have autocommit on and no transaction left open');
+}
+
+/** A write that must commit by itself. Gives the number of rows changed. */
+export async function change(connection: MysqlConnection, sql: string, values: unknown[]): Promise<number> {
+  const changed = await execute<Changed>(connection, sql, values);
+  if (inTransaction(changed)) throw notCommitted();
+  return changed.affectedRows;
+}
+
+const coreOf = (wrapper: unknown) => (wrapper as { connection: { stream: { destroy(): void } } }).connection;
+
+/** Of the statements that are passed here, leaves only the last few prepared on the connection. */
+export function keepFew(connection: MysqlConnection, sql: string): void {
+  const texts = kept.get(coreOf(connection)) ?? new Set();
+  kept.set(coreOf(connection), texts.add(sql));
+  if (texts.size <= MOST_KEPT) return;
+  const [oldest] = texts;
+  texts.delete(oldest as string);
+  connection.unprepare(statementOf(oldest as string));
 }
 
 export function lenderOf(pool: MysqlPromisePool): Lender<MysqlPoolConnection> {
   // The pool wraps a connection anew each time that it is taken, and silence is noted by identity.
   const wrappers = new WeakMap<object, MysqlPoolConnection>();
-  const coreOf = (wrapper: unknown) => (wrapper as { connection: { stream: { destroy(): void } } }).connection;
   return {
     async take() {
       const wrapper = await pool.getConnection();

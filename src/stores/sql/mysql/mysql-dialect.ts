@@ -1,10 +1,11 @@
-import { UnsupportedError } from '../../../errors.ts';
 import type { Finding, StoreContext } from '../../../store.ts';
 import { Connections } from '../connections.ts';
-import type { Dialect, Fields, Trouble, Value, Write } from '../dialect.ts';
+import type { Dialect, Fields, Trouble, Value } from '../dialect.ts';
+import { bind } from '../renewal.ts';
 import { isBadCertificate } from '../server-settings.ts';
-import { type Changed, errnoOf, execute, inTransaction, lenderOf, type MysqlPromisePool } from './driver.ts';
+import { change, errnoOf, execute, lenderOf, type MysqlPromisePool } from './driver.ts';
 import { schemaOf, statementsOf } from './statements.ts';
+import { swapsOn } from './swap.ts';
 
 const TROUBLES: Record<number, Trouble> = {
   1146: 'no-table',
@@ -41,17 +42,7 @@ export function mysqlDialect(
 
   const select = (sql: string, values: Value[]): Promise<Fields[]> =>
     connections.use((connection) => execute<Fields[]>(connection, sql, values));
-  const change = (sql: string, values: Value[]): Promise<number> =>
-    connections.use(async (connection) => {
-      const changed = await execute<Changed>(connection, sql, values);
-      if (!inTransaction(changed)) return changed.affectedRows;
-      // The error discards the connection, which undoes a write that nobody else could have seen.
-      throw new UnsupportedError('Locks need a pool whose connections have autocommit on and no transaction left open');
-    });
-  const swap = (sql: string, writes: Write[]): Promise<number> =>
-    change(sql, [JSON.stringify(writes.map((row) => [row.key, row.base, row.version, row.state, row.expiresAt]))]);
-  const swapOne = ({ key, base, version, state, expiresAt }: Write): Promise<number> =>
-    change(statements.updateOne, [version, state, expiresAt, key, base]);
+  const run = (sql: string, values: Value[]) => connections.use((connection) => change(connection, sql, values));
 
   return {
     table,
@@ -59,11 +50,14 @@ export function mysqlDialect(
     // UNIX_TIMESTAMP(NOW()) is an hour out when local time repeats in autumn.
     now: "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
     select,
-    change,
+    change: run,
     read: (columns, keys) => select(statements.read(columns), [JSON.stringify(keys)]),
-    insert: (writes) => swap(statements.insert, writes),
-    update: (writes) => (writes.length === 1 ? swapOne(writes[0] as Write) : swap(statements.update, writes)),
-    remove: (rows) => change(statements.remove, [JSON.stringify(rows.map(({ key, version }) => [key, version]))]),
+    ...swapsOn(connections, statements),
+    renew(renewal) {
+      const { sql, values } = bind(statements.renew, renewal, padded);
+      return run(sql, values);
+    },
+    remove: (rows) => run(statements.remove, [JSON.stringify(rows.map(({ key, version }) => [key, version]))]),
     create: () => connections.use((connection) => connection.query(schema)),
     classify,
     diagnose: async () => findingsOf((await select(FACTS, []))[0] as Fields),
@@ -72,6 +66,13 @@ export function mysqlDialect(
       onClose?.();
     },
   };
+}
+
+/** Repeats the last item up to a power of two: each length of a list is a statement for the server to keep. */
+function padded(list: string[]): string[] {
+  const all = list.slice();
+  while (all.length & (all.length - 1)) all.push(list.at(-1) as string);
+  return all;
 }
 
 const FACTS = 'SELECT @@version AS version, @@read_only AS replica, @@innodb_flush_log_at_trx_commit AS flush';

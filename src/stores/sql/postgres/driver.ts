@@ -1,14 +1,21 @@
 import type { Lender } from '../connections.ts';
 
+export interface Result {
+  // biome-ignore lint/suspicious/noExplicitAny: the driver's own types are any here, and must be assignable both ways.
+  rows: any[];
+  rowCount: number | null;
+}
+
 /** A `pg` pool or client. */
 export interface PostgresQueryable {
-  // biome-ignore lint/suspicious/noExplicitAny: the driver's own types are any here, and must be assignable both ways.
-  query(sql: string, values?: any[]): Promise<{ rows: any[]; rowCount: number | null }>;
+  // biome-ignore lint/suspicious/noExplicitAny: as above.
+  query(sql: string, values?: any[]): Promise<Result>;
 }
 
 /** A `pg` client, from a pool or not. */
 export interface PostgresClient extends PostgresQueryable {
   escapeIdentifier(name: string): string;
+  getTransactionStatus?(): string | null;
   on(event: 'error', listener: () => void): unknown;
   off(event: 'error', listener: () => void): unknown;
 }
@@ -28,6 +35,12 @@ export interface PostgresPool extends PostgresQueryable {
 export function isPool(value: unknown): value is PostgresPool {
   const pool = value as Partial<PostgresPool> | undefined;
   return typeof pool?.connect === 'function' && typeof pool.totalCount === 'number';
+}
+
+/** A pooler such as PgBouncer makes up the id that it gives at login. */
+export async function isDirect(client: PostgresQueryable): Promise<boolean> {
+  const { rows } = await client.query('SELECT pg_backend_pid() AS id');
+  return Number(rows[0].id) === (client as { processID?: number }).processID;
 }
 
 export function ignore(): void {}

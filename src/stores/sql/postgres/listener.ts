@@ -1,11 +1,9 @@
 import type { StoreContext } from '../../../store.ts';
 import type { Push, Row } from '../dialect.ts';
-import { ignore, type PostgresPool, type PostgresQueryable } from './driver.ts';
+import { ignore, isDirect, type PostgresPool, type PostgresQueryable } from './driver.ts';
 import { channelOf, readPayload } from './payloads.ts';
 
 interface Client extends PostgresQueryable {
-  /** The backend's id, as given at login. */
-  readonly processID: number;
   readonly connection?: { readonly stream?: { destroy(): void; unref(): void } };
   connect(): Promise<unknown>;
   end(): Promise<unknown>;
@@ -63,6 +61,7 @@ export class Listener implements Push {
       this.after(CHECK_MS, () => this.lose(client));
       await client.connect();
       client.connection?.stream?.unref();
+      // Behind a pooler, LISTEN succeeds and hears nothing.
       if (!(await isDirect(client))) {
         if (this.client === client) this.close();
         return;
@@ -107,10 +106,4 @@ export class Listener implements Push {
     clearTimeout(this.timer);
     this.timer = setTimeout(action, delayMs).unref();
   }
-}
-
-/** A pooler such as PgBouncer makes up the id that it gives at login. Behind one, LISTEN succeeds and hears nothing. */
-export async function isDirect(client: PostgresQueryable): Promise<boolean> {
-  const { rows } = await client.query('SELECT pg_backend_pid() AS id');
-  return Number(rows[0].id) === (client as Client).processID;
 }

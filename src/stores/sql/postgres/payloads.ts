@@ -1,5 +1,4 @@
-import type { Notice, Row, Write } from '../dialect.ts';
-import { LONGEST_GUESS } from '../guesses.ts';
+import { LONGEST_GUESS, type Notice, type Row, type Write } from '../dialect.ts';
 
 /** What one write has to tell one link. */
 interface Word {
@@ -14,10 +13,13 @@ export function channelOf(instance: string): string {
   return `lockstead_${instance}`;
 }
 
-/** The payload for each channel, if there is any. The link `own` needs no word from itself. */
-export function payloadsOf(write: Write, own: string, withRow: boolean): Record<string, string> | undefined {
+/**
+ * The payload for each channel, if there is any. The link `own` needs no word from itself. NOTIFY takes a server-wide
+ * lock, so the row alone is worth one only for a `lone` write: a batch of releases shares its second try.
+ */
+export function payloadsOf(write: Write, own: string, lone: boolean): Record<string, string> | undefined {
   const { key, version, state, expiresAt, holder, notices } = write;
-  if (notices.length === 0 && !(withRow && holder)) return undefined;
+  if (notices.length === 0 && !(lone && holder)) return undefined;
   const words = new Map<string, Word>();
   function wordFor(nonce: string): Word {
     const instance = nonce.slice(0, nonce.indexOf('.'));
@@ -26,7 +28,7 @@ export function payloadsOf(write: Write, own: string, withRow: boolean): Record<
     return word;
   }
   for (const notice of notices) wordFor(notice[0]).notices.push(notice);
-  if (withRow && holder && state.length <= LONGEST_GUESS) {
+  if (holder && state.length <= LONGEST_GUESS) {
     wordFor(holder).row = { key, version, state, expiresAt, reservedUntil: 0 };
   }
   if (words.size === 0) return undefined;

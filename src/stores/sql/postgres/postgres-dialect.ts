@@ -1,11 +1,13 @@
 import type { Finding, StoreContext } from '../../../store.ts';
 import { Connections } from '../connections.ts';
-import type { Dialect, Trouble, Value, Write } from '../dialect.ts';
+import type { Dialect, Trouble, Value } from '../dialect.ts';
+import { bind } from '../renewal.ts';
 import { isBadCertificate } from '../server-settings.ts';
-import { ignore, lenderOf, type PostgresPool, type PostgresQueryable } from './driver.ts';
-import { isDirect, Listener } from './listener.ts';
-import { payloadsOf } from './payloads.ts';
+import { ignore, isDirect, lenderOf, type PostgresPool, type PostgresQueryable } from './driver.ts';
+import { Listener } from './listener.ts';
+import { preparing } from './prepared.ts';
 import { schemaOf, statementsOf } from './statements.ts';
+import { swap } from './swap.ts';
 
 const TROUBLES: Record<string, Trouble> = {
   '42P01': 'no-table',
@@ -28,8 +30,8 @@ export function classify(error: unknown): Trouble | undefined {
   return TROUBLES[code] ?? (REFUSALS.test(message) || isBadCertificate(error) ? 'refused' : undefined);
 }
 
-/** No statement is prepared by name, and none leaves anything on its connection, so PgBouncer may pool transactions. */
-export function postgresDialect(pool: PostgresPool, table: string, context: StoreContext, onClose = ignore): Dialect {
+/** `end` comes with a pool that is ours. On any other, and behind a pooler, nothing is left on a connection. */
+export function postgresDialect(pool: PostgresPool, table: string, context: StoreContext, end?: () => void): Dialect {
   const connections = new Connections(lenderOf(pool), context.ttlMs);
   const listener = new Listener(pool, context);
   const schema = schemaOf(table);
@@ -39,38 +41,29 @@ export function postgresDialect(pool: PostgresPool, table: string, context: Stor
   pool.on('error', ignore);
 
   const query = (sql: string, values?: Value[]) => connections.use((client) => client.query(sql, values));
-  const swap = async (sql: string, writes: Write[], ...values: Value[]): Promise<string[]> => {
-    const rows = writes.map((write) => {
-      const { key, base, version, state, expiresAt } = write;
-      return { key, base, version, state, until: expiresAt, notify: payloadsOf(write, context.instance, false) };
-    });
-    return (await query(sql, [JSON.stringify(rows), ...values])).rows.map(({ name }) => name);
-  };
-  const swapOne = async (sql: string, write: Write): Promise<number> => {
-    const values = [write.key, write.base, write.version, write.state, write.expiresAt];
-    // Only here is the row worth a NOTIFY, which takes a server-wide lock: a batch shares one read anyway.
-    const notify = payloadsOf(write, context.instance, true);
-    const { rowCount } = notify
-      ? await query(sql + statements.andNotify, [...values, JSON.stringify(notify)])
-      : await query(sql, values);
-    return rowCount ?? 0;
-  };
+  const prepared = preparing();
+  const often = end
+    ? (sql: string, values: Value[]) => connections.use((client) => prepared(client, sql, values))
+    : query;
 
   return {
     table,
     schema,
     // Not now(), which stands still from the start of the transaction.
     now: "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint",
+    // A planner that sees the number, and whose statistics lag, expects fewer rows and sorts all the rest for each page.
+    limit: (count) => `LIMIT (SELECT ${count})`,
     select: async (sql, values) => (await query(numbered(sql), values)).rows,
     change: async (sql, values) => (await query(numbered(sql), values)).rowCount ?? 0,
     async read(columns, keys) {
-      if (keys.length === 2) return (await query(statements.readTwo(columns), keys)).rows;
-      return (await query(statements.read(columns), [JSON.stringify(keys)])).rows;
+      if (keys.length === 2) return (await often(statements.readTwo(columns), keys)).rows;
+      return (await often(statements.read(columns), [JSON.stringify(keys)])).rows;
     },
-    insert: (writes, base) =>
-      writes.length === 1 ? swapOne(statements.insertOne, writes[0] as Write) : swap(statements.insert, writes, base),
-    update: (writes) =>
-      writes.length === 1 ? swapOne(statements.updateOne, writes[0] as Write) : swap(statements.update, writes),
+    swap: (writes) => swap(often, statements, writes, context.instance),
+    async renew(renewal) {
+      const { sql, values } = bind(statements.renew, renewal, (list) => [JSON.stringify(list)]);
+      return (await query(numbered(sql), values)).rowCount ?? 0;
+    },
     remove: (rows) => query(statements.remove, [JSON.stringify(rows, ['key', 'version'])]),
     raise: (mark) => query(statements.raise, [mark]),
     create: () => query(schema).catch((error) => CREATED_MEANWHILE.includes(error.code) || Promise.reject(error)),
@@ -80,7 +73,7 @@ export function postgresDialect(pool: PostgresPool, table: string, context: Stor
     close() {
       listener.close();
       connections.close();
-      onClose();
+      end?.();
     },
   };
 }

@@ -1,6 +1,7 @@
 import type { Finding } from '../../../store.ts';
-import type { Dialect, Trouble } from '../dialect.ts';
-import { MARK } from '../format.ts';
+import { type Dialect, NONE, type Row, type Swapped, type Trouble, toRow, type Write } from '../dialect.ts';
+import { MARK, vacant } from '../format.ts';
+import { bind, renewalParts } from '../renewal.ts';
 import type { Database } from './database.ts';
 
 export function schemaOf(table: string): string {
@@ -23,12 +24,30 @@ const TROUBLES: [RegExp, Trouble][] = [
 export function sqliteDialect(db: Database, table: string, onClose?: () => void): Dialect {
   const schema = schemaOf(table);
   const insert = `INSERT INTO ${table} (name, version, state, expires_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`;
-  const update = `UPDATE ${table} SET version = ?, state = ?, expires_at = ?, reserved_until = 0
-    WHERE name = ? AND version = ?`;
+  const update = `UPDATE ${table} AS t SET version = ?, state = ?, expires_at = ?, reserved_until = 0
+    WHERE name = ? AND (version = ? OR ${vacant('t')} AND version <= ?)`;
+  const find = `SELECT * FROM ${table} WHERE name = ?`;
   const remove = `DELETE FROM ${table} WHERE name = ? AND version = ?`;
-  const markAllows = `SELECT 1 FROM ${table} WHERE name = '${MARK}' AND version <= ?`;
+  const { at, mark: claim, renewable } = renewalParts('instr');
+  const renew = `UPDATE ${table} SET version = version + 1, expires_at = max(expires_at, :expiresAt),
+      state = substr(state, 1, ${at} - 1) || :until || substr(state, ${at} + length(:until))
+    WHERE name IN (SELECT value FROM json_each(:keys)) AND ${claim} IN (SELECT value FROM json_each(:marks))
+      AND ${renewable}`;
   const reading = <T>(work: () => T) => db.transact('DEFERRED', work);
   const writing = <T>(work: () => T) => db.transact('IMMEDIATE', work);
+
+  function swap(writes: Write[]): Swapped {
+    const written: string[] = [];
+    const rivals: Row[] = [];
+    let mark: number | undefined;
+    for (const { key, version, state, expiresAt, base, floor } of writes) {
+      if (base === NONE) mark ??= Number(db.all(find, MARK)[0]?.version);
+      const inserted = base === NONE && floor >= (mark as number) && db.run(insert, key, version, state, expiresAt);
+      if (inserted || db.run(update, version, state, expiresAt, key, base, floor)) written.push(key);
+      else rivals.push(...db.all(find, key).map(toRow));
+    }
+    return { written, rivals };
+  }
 
   return {
     table,
@@ -40,19 +59,11 @@ export function sqliteDialect(db: Database, table: string, onClose?: () => void)
       const sql = `SELECT ${columns} FROM json_each(?) AS wanted CROSS JOIN ${table} WHERE name = wanted.value`;
       return reading(() => db.all(sql, JSON.stringify(keys)));
     },
-    insert: (writes, base) =>
-      writing(() => {
-        if (db.all(markAllows, base).length === 0) return [];
-        return writes
-          .filter((row) => db.run(insert, row.key, row.version, row.state, row.expiresAt))
-          .map(({ key }) => key);
-      }),
-    update: (writes) =>
-      writing(() =>
-        writes
-          .filter((row) => db.run(update, row.version, row.state, row.expiresAt, row.key, row.base))
-          .map(({ key }) => key),
-      ),
+    swap: (writes) => writing(() => swap(writes)),
+    renew(renewal) {
+      const { sql, values } = bind(renew, renewal, (list) => [JSON.stringify(list)]);
+      return writing(() => db.run(sql, ...values));
+    },
     remove: (rows) => writing(() => rows.map(({ key, version }) => db.run(remove, key, version))),
     create: () => writing(() => db.run(schema)),
     classify: (error) => TROUBLES.find(([pattern]) => pattern.test((error as Error).message))?.[1],
