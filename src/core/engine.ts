@@ -1,3 +1,4 @@
+import { ByName } from '../by-name.ts';
 import { Chain } from '../chain.ts';
 import { LocksClosedError } from '../errors.ts';
 import type { Step, Store, StoreLink } from '../store.ts';
@@ -28,7 +29,7 @@ export class Engine implements Source {
   readonly events = new Events();
   readonly timers = new Timers();
   readonly throttle = new Throttle();
-  readonly lines = new Map<string, Line>();
+  readonly lines = new ByName<Line>();
   /** By the number in their nonce. */
   readonly leases = new Roster<Lease>();
   /** Steps outside any lease that still await the store. */
@@ -71,7 +72,7 @@ export class Engine implements Source {
   }
 
   inUse(name: string): boolean {
-    return this.lines.has(name);
+    return this.lines.get(name) !== undefined;
   }
 
   checkOpen(): void {
@@ -86,7 +87,7 @@ export class Engine implements Source {
   async close(timeoutMs: number): Promise<void> {
     this.closing = true;
     const error = new LocksClosedError();
-    for (const line of [...this.lines.values()]) line.open?.fail(error);
+    for (const [, line] of this.lines.entries()) line.open?.fail(error);
     for (const lease of this.leases.toArray().reverse()) lease.party.fail(error);
 
     await this.idle(timeoutMs);

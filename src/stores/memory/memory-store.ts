@@ -1,3 +1,4 @@
+import { ByName } from '../../by-name.ts';
 import type {
   Answer,
   Claim,
@@ -21,7 +22,7 @@ const FIRST_SWEEP = 1024;
 
 /** The state that links share. Its clock is `performance.now()`, so a step of the wall clock changes nothing. */
 class Memory implements Grantor {
-  readonly queues = new Map<string, ClaimQueue>();
+  readonly queues = new ByName<ClaimQueue>();
   readonly runs = new Map<string, { token: number; freshUntil: number; keptUntil: number }>();
   readonly contexts = new Map<string, StoreContext>();
   /** Microseconds since 1970, so that tokens go on rising after a restart. */
@@ -69,7 +70,7 @@ class Memory implements Grantor {
     if (this.queues.size + this.runs.size < this.sweepAtSize) return;
     const now = performance.now();
     for (const [name, run] of this.runs) if (run.keptUntil <= now) this.runs.delete(name);
-    for (const [name, queue] of this.queues) {
+    for (const [name, queue] of this.queues.entries()) {
       queue.sweep(now);
       if (queue.entries.size === 0) this.queues.delete(name);
     }
@@ -114,8 +115,8 @@ class MemoryLink implements StoreLink {
   }
 
   list(prefix: string): StoredPage {
-    const names = [...this.memory.queues.keys()].filter((name) => name.startsWith(prefix));
-    const queues = names.map((name) => this.inspect(name, Infinity)).filter((queue) => queue.holders.length > 0);
+    const named = this.memory.queues.entries().filter(([name]) => name.startsWith(prefix));
+    const queues = named.map(([name]) => this.inspect(name, Infinity)).filter((queue) => queue.holders.length > 0);
     return { queues, cursor: undefined };
   }
 
