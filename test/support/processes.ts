@@ -1,5 +1,5 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { afterwards } from './afterwards.ts';
 import { until } from './until.ts';
 
@@ -11,6 +11,7 @@ export interface Running {
   readonly alive: boolean;
   /** The end of what it has printed. */
   readonly output: string;
+  /** Returns once it has stopped. */
   freeze(): void;
   thaw(): void;
   /** Resolves once it has gone. Harmless if it already has. */
@@ -27,6 +28,24 @@ function send(pid: number, signal: NodeJS.Signals): void {
     process.kill(pid, signal);
   } catch (error) {
     if (error.code !== 'ESRCH') throw error;
+  }
+}
+
+function isAwake(pid: number, thread: string): boolean {
+  try {
+    return /.*\) [RS] /s.test(readFileSync(`/proc/${pid}/task/${thread}/stat`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
+
+/** SIGSTOP goes to one thread, and the others work on until that one has been scheduled. Does nothing without /proc. */
+function awaitStop(pid: number): void {
+  const threads = `/proc/${pid}/task`;
+  const deadline = performance.now() + 10_000;
+  while (existsSync(threads) && readdirSync(threads).some((thread) => isAwake(pid, thread))) {
+    if (performance.now() > deadline) throw new Error(`Process ${pid} did not stop`);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
   }
 }
 
@@ -72,7 +91,10 @@ export function startProcess(program: string, args: string[], { family, ...optio
     get output() {
       return output;
     },
-    freeze: () => signalAll('SIGSTOP'),
+    freeze() {
+      signalAll('SIGSTOP');
+      if (alive) awaitStop(pid);
+    },
     thaw: () => signalAll('SIGCONT'),
     async kill(signal = 'SIGKILL') {
       if (signal === 'SIGKILL') signalAll(signal);
