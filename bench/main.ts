@@ -1,5 +1,5 @@
 import { matches, parseOptions } from './options.ts';
-import { dismissTeams, restTeams } from './race/teams.ts';
+import { dismissTeams } from './race/teams.ts';
 import { publish } from './report/publish.ts';
 import { record } from './report/records.ts';
 import type { Results } from './report/results.ts';
@@ -37,12 +37,13 @@ async function runSuite(suite: Suite): Promise<Results> {
   const all = await Promise.all(stores.map((store) => startServers(store, Boolean(options.quick && !suite.fullGrace))));
   async function runOn(servers: Servers): Promise<void> {
     await suite.run(servers, options, results);
-    await restTeams();
+    // A program has one store, so its compiler sees one kind of link.
+    await dismissTeams();
     await servers.stop();
   }
   if (suite.together) await Promise.all(all.map(runOn));
   else for (const servers of all) await runOn(servers);
-  await Promise.all([dismissTeams(), closeKept()]);
+  await closeKept();
   return results;
 }
 

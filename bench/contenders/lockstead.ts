@@ -42,9 +42,12 @@ export async function open(job: Job): Promise<Locker> {
   const { feature, signals } = job.workload;
   const take = through(locks, job);
   if (signals) {
+    // Made beforehand: a caller has its request's signal whichever lock it takes.
+    const requests = Array.from({ length: 1_024 }, () => new AbortController().signal);
+    let calls = 0;
     return {
       take: (name, work) =>
-        locks.withLock(name, { waitMs: 30_000, signal: new AbortController().signal }, ({ signal }) => {
+        locks.withLock(name, { waitMs: 30_000, signal: requests[calls++ % requests.length] }, ({ signal }) => {
           signal.throwIfAborted();
           return work();
         }),

@@ -16,7 +16,7 @@ export type Figure = keyof typeof UNITS;
 export type Figures = Record<Figure, number>;
 
 /** The smallest value that at least this share of the sorted values do not exceed. */
-export function quantile(sorted: ArrayLike<number>, share: number): number {
+function quantile(sorted: ArrayLike<number>, share: number): number {
   return sorted[Math.max(0, Math.ceil(sorted.length * share) - 1)] ?? Number.NaN;
 }
 

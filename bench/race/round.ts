@@ -4,6 +4,8 @@ import type { Job } from './job.ts';
 import { dismiss, teamFor } from './teams.ts';
 
 const WARM_UP_MS = 200;
+/** Compiling takes each process about this much of the machine, which a short round would otherwise measure. */
+const COMPILING_MS = 700;
 const JVM_WARM_UP_MS = 6_000;
 /** How long after a round's end its last callers may take, and how long a burst may. */
 const DRAIN_MS = 5_000;
@@ -50,7 +52,7 @@ async function warmUp(job: Job, servers: Servers, roundMs: number): Promise<void
   ].join();
   if (warm.has(use)) return;
   // A JVM takes seconds to reach its speed. The first warm-up also warms ZooKeeper's.
-  const firstMs = job.contender === 'curator' ? JVM_WARM_UP_MS : Math.max(2 * roundMs, 500);
+  const firstMs = job.contender === 'curator' ? JVM_WARM_UP_MS : COMPILING_MS * Math.max(workload.processes, 2);
   const durationMs = warm.has(place) ? Math.min(roundMs, WARM_UP_MS) : firstMs;
   warm.add(place).add(use);
   const { work, rate, ...rest } = workload;

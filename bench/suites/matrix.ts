@@ -61,14 +61,13 @@ function zipfOn(store: StoreKind): Workload {
 }
 
 function raceOn(store: StoreKind, workload: Workload, more: Partial<Race> = {}): Race {
-  const roundMs = isRedis(store) || store === 'memory' ? 120 : 200;
   return {
     workload,
     peers: [LEADER[store]],
     figures: { throughput: null },
     delaysMs: [5, 1],
     rounds: 3,
-    roundMs,
+    roundMs: 250,
     ...more,
   };
 }

@@ -37,8 +37,7 @@ async function timed<T>(action: () => Promise<T>): Promise<[ms: number, value: T
 async function queue(count: number, call: (index: number) => Promise<unknown>, lastName: string) {
   const calls = Array.from({ length: count }, (_, index) => call(index));
   await nextTurn();
-  // Redlock may not show its waiters.
-  for (let tries = 0; tries < 200 && (await waiter.inspect(lastName)).waiters.length === 0; tries++) await sleep(5);
+  while ((await waiter.inspect(lastName)).waiters.length === 0) await sleep(5);
   return calls;
 }
 
