@@ -9,6 +9,7 @@ const PATIENT_LOSSES = 3;
 const PATIENT_MS = 25;
 const LONGEST_RESERVATION_MS = 500;
 const STAND_BACK_MS = 2;
+const LARGE_BATCH = 64;
 
 interface Attempt {
   readonly lane: Lane;
@@ -31,6 +32,8 @@ export class Swapper {
   private readonly lanes: Lanes;
   private readonly guesses: Guesses;
   private readonly hooks: Hooks;
+  /** Whether the last large batch mostly found claims that it had not known of, as the next then will. */
+  private wary = false;
 
   constructor(table: Table, lanes: Lanes, guesses: Guesses, hooks: Hooks) {
     this.table = table;
@@ -57,19 +60,22 @@ export class Swapper {
       });
       return;
     }
+    let surprises = 0;
     for (const attempt of attempts) {
       const { key } = attempt.lane;
       const outcome = attempt.write ? outcomes.byKey.get(key) : 'won';
+      if (attempt.lane.jobs[0]?.opens && (outcome !== 'won' || attempt.draft.row?.state)) surprises++;
       if (outcome === 'won') this.settle(attempt);
       else this.repeat(attempt, outcome, outcomes.rivals.get(key), startedAt);
     }
+    if (batch.length >= LARGE_BATCH) this.wary = surprises > batch.length / 2;
   }
 
   /** Attempts made without a read, if each is a write that the swap will check and no claim seems to have lapsed. */
   private guess(batch: Lane[]): Attempt[] | undefined {
     const { guesses } = this;
     const now = guesses.now();
-    if (now === undefined) return undefined;
+    if (now === undefined || (this.wary && batch.length >= LARGE_BATCH)) return undefined;
     const drafts: Draft[] = [];
     for (const { key, jobs } of batch) {
       const row = guesses.row(key);

@@ -13,6 +13,8 @@ const BACKSTOP_MS = 500;
 const PAGE = 500;
 /** With more names than this, polling leaves most of the time for other work. */
 const FEW = 50;
+/** With more than this, it leaves more in proportion, since their check-ins need the time and show grants too. */
+const MANY = 10_000;
 
 /** Wakes this link's waiting claims when a row shows them granted. One poll serves all of them. */
 export class Watcher {
@@ -81,7 +83,7 @@ export class Watcher {
         if (restMs > 0) await sleep(restMs, undefined, { ref: false });
         const startedAt = performance.now();
         const news = await this.pollPage(keys.slice(start, start + PAGE));
-        restMs = news || keys.length <= FEW ? 0 : 3 * (performance.now() - startedAt);
+        restMs = news || keys.length <= FEW ? 0 : 3 * Math.max(keys.length / MANY, 1) * (performance.now() - startedAt);
       }
     } catch {
       // The waiters' own check-ins report an outage.
