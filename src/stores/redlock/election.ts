@@ -2,10 +2,11 @@ import { isExclusive } from '../../rule.ts';
 import type { Claim } from '../../store.ts';
 import { Code } from '../redis/protocol.ts';
 import { type Census, fits } from './census.ts';
+import type { Node } from './node.ts';
 import { Poll } from './poll.ts';
 import { lifeMs, Op, OVERHANG_MS, voteDetailsOf } from './protocol.ts';
 import type { Quorum } from './quorum.ts';
-import { acceptances, settled } from './tally.ts';
+import { acceptances, hasVoted, isBarred, settled } from './tally.ts';
 
 /** Holders come and go while nodes are counted, so a count that is too high is taken again before the votes are undone. */
 const MOST_COUNTS = 3;
@@ -85,13 +86,18 @@ export class Election {
     return false;
   }
 
-  /** Also on the nodes that have not answered: each runs it straight after the vote. */
+  /**
+   * A node that has not answered is told too, and runs it straight after the vote. But if most nodes have queued the claim
+   * that one has very likely done the same, and is told only if it turns out to have voted.
+   */
   undo(): void {
-    const { claim } = this;
-    for (const node of this.quorum.nodes) {
-      if ((this.poll.answers[node.index] ?? 1) < 0) continue;
-      node.send(undefined, Op.undo, claim.name, `${claim.nonce}.${this.token}`, 0, this.details());
-    }
+    const { claim, poll } = this;
+    const undo = (answer: number, node: Node): void => {
+      if (hasVoted(answer))
+        node.send(undefined, Op.undo, claim.name, `${claim.nonce}.${this.token}`, 0, this.details());
+    };
+    if (isBarred(poll)) poll.each(undo);
+    else for (const node of this.quorum.nodes) undo(poll.answers[node.index] ?? Code.yes, node);
   }
 
   /** The nodes do not say whom they have voted for, so a holder is counted once for each node that has it. */

@@ -25,11 +25,11 @@ export class Node {
   report: Report | undefined = undefined;
   /** Why it must not be among the nodes: it is another node's server, or has been a replica from the start. */
   misfit: UnsupportedError | undefined = undefined;
+  unanswered = 0;
   private readonly all: readonly Node[];
   private runId: string | undefined = undefined;
   private introducing = false;
   private roundTripMs = 0;
-  private unanswered = 0;
   /** Since when it has owed an answer. */
   private silentSince = Infinity;
   /** Releases that may not have reached it. Each would leave a vote standing until it lapsed. */

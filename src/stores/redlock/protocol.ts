@@ -16,6 +16,8 @@ export const Op = {
   bid: 24,
   withdraw: 25,
   take: 26,
+  /** A waiter's check-in, with its ticket in place of a token. */
+  stay: 27,
 } as const;
 
 /** Every token has this many digits, as the time in microseconds has from 2001 to 2286. */

@@ -11,6 +11,7 @@ const SURVEY_MS = 10_000;
 const FIRST_PATIENCE_MS = 100;
 /** A proposal that is turned down may come from a poor reading of the clock, so another is taken this soon. */
 const RESURVEY_MS = 100;
+const BUSY_STEPS = 256;
 
 /** The nodes of one link, and what it must know of them before it asks for votes. */
 export class Quorum {
@@ -28,7 +29,7 @@ export class Quorum {
     sources: readonly TopologySource[],
     settings: Settings,
     context: StoreContext,
-    invite: (nonce: string) => void,
+    news: Pick<StoreContext, 'wake' | 'wakeAll'>,
   ) {
     const warned = new Set<string>();
     const nodes: Node[] = [];
@@ -39,10 +40,10 @@ export class Quorum {
         warn(code, message) {
           if (warned.size < warned.add(code).size) context.warn(code, message);
         },
-        wake: invite,
+        wake: news.wake,
         wakeAll() {
           node.catchUp();
-          context.wakeAll();
+          news.wakeAll();
         },
       };
       const node: Node = new Node(nodes, source(this.graceMs), own, settings.prefix, this.graceMs);
@@ -83,6 +84,11 @@ export class Quorum {
 
   missed(now: number): void {
     if (now > this.surveyedAt + RESURVEY_MS) void this.survey();
+  }
+
+  /** Whether every node has many steps to answer. */
+  isBusy(): boolean {
+    return this.nodes.every((node) => node.unanswered > BUSY_STEPS);
   }
 
   /** A node that forgets a vote casts no other for a recovery grace. */

@@ -1,3 +1,4 @@
+import { ByName } from '../../by-name.ts';
 import type {
   Answer,
   Claim,
@@ -13,12 +14,15 @@ import { isBare, isPlain } from '../redis/details.ts';
 import { Code } from '../redis/protocol.ts';
 import type { Settings } from '../redis/settings.ts';
 import type { TopologySource } from '../redis/topology.ts';
-import { Ballot, GONE } from './ballot.ts';
+import { Ballot, type Standings } from './ballot.ts';
 import { diagnoseNodes } from './diagnosis.ts';
+import { Invitations } from './invitations.ts';
 import { type Cursor, inspectName, listNames, recallRun } from './lookups.ts';
 import { Poll } from './poll.ts';
 import { Op } from './protocol.ts';
 import { Quorum } from './quorum.ts';
+import { GONE } from './tally.ts';
+import { Tenure } from './tenure.ts';
 
 const SWEEP_SIZE = 1024;
 
@@ -27,12 +31,22 @@ const found = (poll: Poll<number>): boolean => poll.count(Code.no) < poll.answer
 /** The store contract on several independent servers: a claim is held while most of them have a vote for it. */
 export class RedlockLink implements StoreLink {
   private readonly quorum: Quorum;
-  /** By nonce. Not a WeakMap of claims, whose entries would outlive each collection of young garbage. */
-  private readonly ballots = new Map<string, Ballot>();
+  /** Not a WeakMap of claims, whose entries would outlive each collection of young garbage. */
+  private readonly standings: Standings = new ByName();
   private sweepAtSize = SWEEP_SIZE;
 
   constructor(sources: readonly TopologySource[], settings: Settings, context: StoreContext) {
-    this.quorum = new Quorum(sources, settings, context, (nonce) => this.ballots.get(nonce)?.invite());
+    const invitations = new Invitations();
+    this.quorum = new Quorum(sources, settings, context, {
+      wake: (nonce) => {
+        const standing = this.standings.get(nonce);
+        if (standing instanceof Ballot) invitations.add(standing);
+      },
+      wakeAll: () => {
+        for (const [, standing] of this.standings.entries()) if (standing instanceof Ballot) standing.invited = true;
+        context.wakeAll();
+      },
+    });
   }
 
   async ready(): Promise<void> {
@@ -41,29 +55,30 @@ export class RedlockLink implements StoreLink {
   }
 
   acquire(claim: Claim): Promise<Answer> {
-    return this.ballotOf(claim).ask(true);
+    return this.standingOf(claim).ask(true);
   }
 
   renew(claim: Claim, extend: boolean): Answer | Promise<Answer> {
-    return this.ballots.get(claim.nonce)?.ask(extend) ?? GONE;
+    return this.standings.get(claim.nonce)?.ask(extend) ?? GONE;
   }
 
   /** Once most nodes have answered the name is free. The claim is known to have been lost only if none of them had it. */
   release(claim: Claim): Promise<boolean> {
-    this.ballots.get(claim.nonce)?.end();
-    this.ballots.delete(claim.nonce);
+    this.standings.get(claim.nonce)?.end();
+    this.standings.delete(claim.nonce);
     const poll = new Poll(this.quorum.nodes, found);
     return poll.send(isBare(claim) ? Op.releaseBare : Op.release, claim.name, claim.nonce).then(this.wasHeld);
   }
 
   async detach(claim: Claim): Promise<boolean> {
-    const held = await this.ballotOf(claim).detach();
-    this.ballots.delete(claim.nonce);
+    const standing = this.standingOf(claim);
+    const held = standing instanceof Tenure && (await standing.detach());
+    this.standings.delete(claim.nonce);
     return held;
   }
 
   resume(claim: Claim, nonce: string): Promise<Answer> {
-    return this.ballotOf(claim).ask(true, nonce);
+    return this.standingOf(claim).ask(true, nonce);
   }
 
   inspect(name: string, most: number): Promise<StoredQueue> {
@@ -99,19 +114,23 @@ export class RedlockLink implements StoreLink {
     await Promise.all(this.quorum.nodes.map(({ steps }) => steps.topology.close()));
   }
 
-  private ballotOf(claim: Claim): Ballot {
-    let ballot = this.ballots.get(claim.nonce);
-    if (ballot) return ballot;
-    if (this.ballots.size >= this.sweepAtSize) this.sweep();
-    ballot = new Ballot(this.quorum, claim);
-    this.ballots.set(claim.nonce, ballot);
-    return ballot;
+  private standingOf(claim: Claim): Ballot | Tenure {
+    const { quorum, standings } = this;
+    let standing = standings.get(claim.nonce);
+    if (standing) return standing;
+    if (standings.size >= this.sweepAtSize) this.sweep();
+    standing = claim.token
+      ? new Tenure(quorum, claim, claim.token, claim.expiry)
+      : new Ballot(quorum, claim, standings);
+    standings.set(claim.nonce, standing);
+    return standing;
   }
 
+  /** The core does not release a claim that it has seen lapse or be refused. */
   private sweep(): void {
     const now = performance.now();
-    for (const [nonce, ballot] of this.ballots) if (ballot.isSpent(now)) this.ballots.delete(nonce);
-    this.sweepAtSize = Math.max(2 * this.ballots.size, SWEEP_SIZE);
+    for (const [nonce, standing] of this.standings.entries()) if (standing.isSpent(now)) this.standings.delete(nonce);
+    this.sweepAtSize = Math.max(2 * this.standings.size, SWEEP_SIZE);
   }
 
   private readonly wasHeld = (poll: Poll<number>): boolean => {

@@ -3,7 +3,7 @@ import { Code } from '../redis/protocol.ts';
 import { Poll } from './poll.ts';
 import { lifeMs, Op, voteDetailsOf } from './protocol.ts';
 import type { Quorum } from './quorum.ts';
-import { carried, pauseOf, settled } from './tally.ts';
+import { carried, GONE, pauseOf, settled } from './tally.ts';
 
 /** One attempt of a claim to take the place of a detached one: it bids, and if most nodes accept that, it takes. */
 export class Succession {
@@ -41,7 +41,7 @@ export class Succession {
     if (pause) return pause;
     if (!poll.blocks(poll.count(Code.gone))) throw new Error('The Redlock nodes do not agree on who resumes the lock');
     for (const node of quorum.nodes) node.send(undefined, Op.release, name, nonce, 0, 0);
-    return { state: 'gone' };
+    return GONE;
   }
 
   private send(op: number): Promise<boolean> {

@@ -8,6 +8,9 @@ import type { Quorum } from './quorum.ts';
 /** A node that comes back says nothing of it, so a claim that it could help asks this often. */
 const ABSENT_RETRY_MS = 250;
 
+export const GONE: Answer = { state: 'gone' };
+export const REVOKED: Answer = { state: 'revoked' };
+
 export function hasVoted(answer: number): boolean {
   return answer > 0;
 }
@@ -41,6 +44,19 @@ export function settled(poll: Poll<number>): boolean {
   return carried(poll) || poll.blocks(poll.answered - ayes(poll) - poll.count(Code.paused));
 }
 
+/** Whether so many nodes have told a claim to wait that it cannot win. */
+export function isBarred(poll: Poll<number>): boolean {
+  return poll.blocks(waitsOf(poll).length);
+}
+
+/** How long each node that said so wants the claim to wait. */
+function waitsOf(poll: Poll<number>): number[] {
+  const times: number[] = [];
+  for (const answer of poll.answers)
+    if (answer !== undefined && answer <= Code.waiting) times.push(Code.waiting - answer);
+  return times;
+}
+
 /** The answer for a poll in which too few nodes were out of their recovery grace to decide it, if that is so. */
 export function pauseOf(poll: Poll<number>, { nodes, pauses }: Quorum): Answer | undefined {
   const missing = poll.majority - (poll.answered - poll.count(Code.paused));
@@ -55,7 +71,7 @@ export function pauseOf(poll: Poll<number>, { nodes, pauses }: Quorum): Answer |
 
 /** When a claim that was refused should ask again if it is not invited: once enough nodes could have changed their minds. */
 export function retryMsOf(poll: Poll<number>): number {
-  const times = poll.given.filter((answer) => answer <= Code.waiting).map((answer) => Code.waiting - answer);
+  const times = waitsOf(poll);
   const retryMs = times.sort((a, b) => a - b)[Math.min(poll.majority - ayes(poll), times.length) - 1];
   return poll.blocks(times.length) ? (retryMs as number) : Math.min(retryMs ?? Infinity, ABSENT_RETRY_MS);
 }

@@ -8,7 +8,7 @@ vi.setConfig({ maxConcurrency: 20, testTimeout: 60_000 });
 
 /** Far longer than any grace here, so only the grace can end a hold. */
 export const TTL_MS = 60_000;
-export const WAYS = ['URL', ...Object.keys(CLIENTS)];
+const WAYS = ['URL', ...Object.keys(CLIENTS)];
 
 const endings: (() => unknown)[] = [];
 afterAll(async () => {

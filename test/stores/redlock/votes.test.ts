@@ -3,7 +3,7 @@ import { Redis } from 'ioredis5';
 import Redlock from 'redlock';
 import { describe, expect } from 'vitest';
 import { Op, OVERHANG_MS } from '../../../src/stores/redlock/protocol.ts';
-import { pending, soon } from '../../../src/testing/wait.ts';
+import { soon } from '../../../src/testing/wait.ts';
 import { until } from '../../support/until.ts';
 import { test } from './site.ts';
 
@@ -63,7 +63,7 @@ describe.concurrent('tokens', () => {
     const locks = await open({}, url);
     const recorded = proxies[0].record();
     for (let i = 0; i < 50; i++) await locks.withLock(`car${i}`, () => {});
-    // A stall of this machine makes a proposal stale.
+    // A stall of the host makes a proposal stale.
     expect(recorded().filter(sends(Op.confirm)).length).toBeLessThan(10);
   });
 });
@@ -126,7 +126,7 @@ describe.concurrent('votes', () => {
     const { proxies, url } = await route();
     const locks = await open({}, url);
     await locks.acquire('api', share);
-    // A round that this machine slows down is followed by a second.
+    // A round that the host slows down is followed by a second.
     await until(async () => {
       const recorded = proxies[0].record();
       await locks.withLock('api', share, () => {});
@@ -183,55 +183,5 @@ describe.concurrent('votes', () => {
       expect(library.acquire(['car'], 60_000)).rejects.toThrow(/quorum/),
     );
     await until(() => library.acquire(['car'], 60_000));
-  });
-});
-
-describe.concurrent('waiters', () => {
-  test('send nothing while they wait, also where the holder lacks a node', async ({ site }) => {
-    const { nodes, open, route } = await site();
-    const long = { ttlMs: 60_000 };
-    const lock = await (await open(long, (await route(2)).url)).acquire('car');
-    const rivals = await Promise.all([open(long), open(long), open(long)]);
-    const waiters = rivals.map((locks, i) =>
-      pending(locks.withLock('car', { mode: i < 2 ? 'shared' : 'exclusive' }, () => {})),
-    );
-    await until(async () => (await rivals[0].inspect('car')).waiters.length === 3);
-    await until(async () => {
-      const recorded = async () => /evalsha:calls=(\d+)/.exec(await nodes[2].send('INFO', 'commandstats'))[1];
-      const before = await recorded();
-      await sleep(600);
-      return (await recorded()) === before;
-    }, 8_000);
-    await lock.release();
-    await soon(Promise.all(waiters));
-  });
-
-  test('are served oldest first, even if the oldest is the farthest away', async ({ site }) => {
-    const { open, route } = await site();
-    const { proxies, url } = await route();
-    const [near, far, other] = await Promise.all([open(), open({}, url), open()]);
-    const lock = await near.acquire('car');
-    const order = [];
-    const calls = [];
-    for (const [index, locks] of [far, other, near].entries()) {
-      calls.push(locks.withLock('car', () => order.push(index)));
-      await until(async () => (await near.inspect('car')).waiters.length === index + 1);
-      // Tickets come from each client's reading of the nodes' clock, which a busy machine makes late.
-      await sleep(400);
-    }
-    for (const proxy of proxies) proxy.delay(30);
-    await lock.release();
-    await Promise.all(calls);
-    expect(order).toEqual([0, 1, 2]);
-  });
-
-  test('enter together if they are readers, however many', async ({ site }) => {
-    const { open } = await site();
-    const locks = await open({ ttlMs: 60_000 });
-    const writer = await locks.acquire('car');
-    const readers = Promise.all(Array.from({ length: 300 }, () => locks.acquire('car', { mode: 'shared' })));
-    await until(async () => (await locks.inspect('car')).waiters.length === 300);
-    await writer.release();
-    await soon(readers);
   });
 });

@@ -50,4 +50,24 @@ shortWays[${Op.keep}] = function(first, last, ttl, details)
     end
   end
 end
+
+-- For the only waiter behind another's plain vote, unless an invitation has to be taken back.
+shortWays[${Op.stay}] = function(first, last, _, details)
+  local queueMs, ttl = details.queueMs, format('%d', details.queueMs)
+  for i = first, last do
+    local name, nonce = names[i], sub(nonces[i], 1, -${TOKEN_DIGITS + 2})
+    local key, queueKey = prefix .. name, helper .. 'q' .. name
+    local value, queue = unpack(call('MGET', key, queueKey))
+    queue = listening and not hard[name] and not paused() and queue and cmsgpack.unpack(queue)
+    local few = queue and queue.keptUntil < now + queueMs and queue.few
+    local leftMs = few and #few == 3 and few[1] == nonce and not find(few[3], 'invited', 1, true)
+      and value and find(value, '^%x+%.%d+%.%d+@') and not isOf(value, nonce) and call('PTTL', key)
+    if leftMs and leftMs >= 0 then
+      call('PEXPIRE', queueKey, ttl)
+      answers[i] = ${Code.waiting} - math.floor(math.min(leftMs + 2, queueMs * 2 / 3))
+    else
+      hard[name] = true
+    end
+  end
+end
 `;

@@ -75,4 +75,23 @@ local function queue(lock, claim, queueMs, ticket, invited)
   local lapse = ${Code.waiting} - (lock.lapsesAt - now + 2)
   return math.max(lapse, lock.shared and answer or answer - 100)
 end
+
+-- Keeps a waiter queued and casts no vote. Answers yes if it would, which is its invitation from this node.
+local function stay(lock, nonce, ticket, _, details)
+  if paused() or holderOf(lock, nonce) then return ${Code.yes} end
+  local claim = claimOf(nonce, details)
+  local invited = hasTurn(lock, claim, ticket) or nil
+  local answer = queue(lock, claim, details.queueMs, ticket, invited)
+  return invited and ${Code.yes} or answer
+end
+
+-- A lone waiter that checks in the short way moves only the expiry of the queue's key.
+local function catchUp(lock)
+  local few = lock.queue.few
+  local keptUntil = few and #few == 3 and now + call('PTTL', keyOf(lock, 'q'))
+  if not keptUntil or keptUntil <= lock.queue.keptUntil then return end
+  local claim = waiterOf(lock, few[1])
+  claim.expiresAt, lock.queue.keptUntil = keptUntil, keptUntil
+  enrol(lock, lock.queue, claim)
+end
 `;

@@ -21,7 +21,7 @@ local onLock = {
 }
 local onVote = {
   [${Op.vote}] = vote, [${Op.confirm}] = confirm, [${Op.undo}] = undo, [${Op.keep}] = keep,
-  [${Op.bid}] = bid, [${Op.withdraw}] = withdraw, [${Op.take}] = take,
+  [${Op.bid}] = bid, [${Op.withdraw}] = withdraw, [${Op.take}] = take, [${Op.stay}] = stay,
 }
 
 -- Says which server this is, also with no recovery grace, and answers with its clock.
@@ -39,6 +39,7 @@ local function lockOf(name)
   local lock = open('', name)
   -- Opening spends the budget only on shared holders that have lapsed.
   if lock.shared and budget < before then lock.shared.lapses = (lock.shared.lapses or 0) + 1 end
+  if lock.queue then catchUp(lock) end
   opened[name] = lock
   return lock
 end
