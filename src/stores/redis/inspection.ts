@@ -10,6 +10,9 @@ type Shown = [string, string, string, string, number, number, number, number, nu
 /** A cursor is empty after its last page. */
 type Page = [now: number, holders: string, waiters: string, foreign: Foreign | '', ...claims: Shown[]];
 
+/** The short way's answer. */
+type Lone = [now: number, expiresAt: number, value: string];
+
 /** Reads a name's claims a page at a time, so that a long queue does not hold the server. */
 export async function inspect(
   name: string,
@@ -20,7 +23,9 @@ export async function inspect(
   let waiters: StoredClaim[] = [];
   let details = most < PAGE ? { ...FIRST_PAGE, most } : FIRST_PAGE;
   for (let pages = 1; ; pages++) {
-    const [now, moreHolders, moreWaiters, foreign, ...claims] = (await readPage(details)) as Page;
+    const page = (await readPage(details)) as Page | Lone;
+    if (page.length === 3) return { name, now: page[0], holders: [loneHolder(page as Lone)], waiters: [] };
+    const [now, moreHolders, moreWaiters, foreign, ...claims] = page as Page;
     for (const claim of claims.map(claimOf)) (claim.token ? holders : waiters).push(claim);
     if (pages > 1 || moreHolders || moreWaiters) {
       details = {
@@ -37,6 +42,17 @@ export async function inspect(
     if (foreign) holders.push(foreignHolder(foreign, now));
     return { name, now, holders: holders.sort((a, b) => a.token - b.token), waiters };
   }
+}
+
+function loneHolder([now, expiresAt, value]: Lone): StoredClaim {
+  const at = value.indexOf('@');
+  const [claim = '', weight = 1, limit = 1] = value.slice(0, at).split('/');
+  const dot = claim.lastIndexOf('.');
+  const nonce = claim.slice(0, dot);
+  const token = Number(claim.slice(dot + 1));
+  const since = Math.min(Math.floor(token / 1000), now);
+  const id = limit === 1 ? value : nonce;
+  return claimOf([nonce, id, value.slice(at + 1), '', Number(weight), Number(limit), since, expiresAt, token, 0]);
 }
 
 function claimOf([nonce, id, owner, meta, weight, limit, since, expiresAt, token, flags]: Shown): StoredClaim {

@@ -19,7 +19,7 @@ import { Code, Op } from './protocol.ts';
 import { scanNames } from './scan.ts';
 import type { Settings } from './settings.ts';
 import type { Reader } from './step.ts';
-import type { TopologySource } from './topology.ts';
+import type { Server, TopologySource } from './topology.ts';
 
 const TOPOLOGIES = { server: 'one server', sentinel: 'a primary under Sentinel', cluster: 'a Cluster' };
 
@@ -84,15 +84,25 @@ export class RedisLink implements StoreLink {
     return inspect(name, most, (details) => this.steps.send(raw, Op.inspect, name, '', 0, details));
   }
 
-  async list(prefix: string, cursor: string | undefined): Promise<StoredPage> {
+  /** The primaries are scanned side by side. The cursor has the position on each that is not done. */
+  async list(prefix: string, cursor: [Server, string][] | undefined): Promise<StoredPage> {
     const { steps } = this;
     await steps.open();
-    const page = await scanNames(steps.topology.primaries(), steps.prefix, prefix, cursor);
-    const queues = await Promise.all(page.names.map((name) => this.inspect(name, Infinity)));
+    const next: [Server, string][] = [];
+    const primaries = steps.topology.primaries();
+    // A position means nothing to a primary's successor, so after a failover the listing starts again.
+    const goesOn = cursor?.every(([server]) => primaries.includes(server));
+    const scans = cursor && goesOn ? cursor : primaries.map((server): [Server, string] => [server, '0']);
+    const pages = scans.map(async ([server, position]) => {
+      const page = await scanNames(server, steps.prefix, prefix, position);
+      if (page.cursor) next.push([server, page.cursor]);
+      return Promise.all(page.names.map((name) => this.inspect(name, Infinity)));
+    });
+    const queues = (await Promise.all(pages)).flat();
     // A key with no expiry is somebody's data.
     return {
       queues: queues.filter(({ holders }) => (holders[0]?.expiresAt ?? Infinity) < Infinity),
-      cursor: page.cursor,
+      cursor: next.length > 0 ? next : undefined,
     };
   }
 

@@ -10,17 +10,14 @@ end
 return { page[1], names }
 `);
 
-/** One page of the names that start with `start`, going through the servers one after another. */
+/** One page of a server's names that start with `start`. The first position is '0', and after the last page there is none. */
 export async function scanNames(
-  servers: readonly Server[],
+  server: Server,
   keyPrefix: string,
   start: string,
-  cursor = '0:0',
+  position: string,
 ): Promise<{ names: string[]; cursor: string | undefined }> {
-  const [index, position] = cursor.split(':') as [string, string];
-  const server = servers[Number(index)];
-  if (!server) return { names: [], cursor: undefined };
   const pattern = `${(keyPrefix + start).replace(/[\\*?[\]]/g, '\\$&')}*`;
   const [next, names] = (await SCAN.run(server, [position, pattern, keyPrefix])) as [string, string[]];
-  return { names, cursor: next === '0' ? `${Number(index) + 1}:0` : `${index}:${next}` };
+  return { names, cursor: next === '0' ? undefined : next };
 }

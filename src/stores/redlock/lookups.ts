@@ -28,14 +28,14 @@ export async function inspectName(nodes: readonly Node[], name: string, most: nu
 export async function listNames(
   nodes: readonly Node[],
   prefix: string,
-  { positions, seen, last }: Cursor = { positions: nodes.map(() => '0:0'), seen: new Set(), last: [] },
+  { positions, seen, last }: Cursor = { positions: nodes.map(() => '0'), seen: new Set(), last: [] },
 ): Promise<StoredPage> {
   for (const name of last) seen.add(name);
   const poll = new Poll<{ names: string[]; cursor: string | undefined }>(nodes, () => true);
   await poll.ask(async ({ index, steps }) => {
     const position = positions[index];
     return position
-      ? scanNames(steps.topology.primaries(), steps.prefix, prefix, position)
+      ? scanNames(steps.topology.locate(''), steps.prefix, prefix, position)
       : { names: [], cursor: undefined };
   });
   const next = positions.map((position, index) =>

@@ -93,7 +93,7 @@ end
 local function readLone(value, record)
   local claim = record and cmsgpack.unpack(record)
   if claim and idOf(claim) == value then return claim end
-  local mark, nonce, token, weight, limit, by = string.match(value, '^(!?)(%x+%.%d+)%.(%d+)/?(%d*)/?(%d*)@(.+)$')
+  local mark, nonce, token, weight, limit, by = string.match(value, LONE)
   if not nonce then return nil end
   token = tonumber(token)
   return {

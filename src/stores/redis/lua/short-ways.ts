@@ -11,6 +11,8 @@ import { RUN_FIELDS } from './batch.ts';
 export const SHORT_WAYS = `
 local hard, freed = {}, {}
 local find, byte = string.find, string.byte
+-- A bare claim's record: ! if it is revoked, nonce.token, /weight/limit unless it is for a mutex, and @owner.
+local LONE = '^(!?)(%x+%.%d+)%.(%d+)/?(%d*)/?(%d*)@(.+)$'
 
 local function isOf(value, nonce)
   return value and find(value, nonce, 1, true) == 1 and byte(value, #nonce + 1) == 46
@@ -93,6 +95,17 @@ local shortWays = {
         if call('PTTL', key) < tonumber(ttl) then call('PEXPIREAT', key, format('%d', now + ttl)) end
         answers[i] = details.token
       end
+    end
+  end,
+
+  -- A name that one bare claim has to itself is shown as it is stored, after the time and its expiry.
+  [${Op.inspect}] = function(first, last)
+    for i = first, last do
+      local name, tag = names[i], tags[i]
+      local key, start = prefix .. name, tag and helper .. tag or helper
+      local read = (hard[name] or freed[1]) and {} or redis.pcall('MGET', key, start .. 'c' .. name, start .. 'q' .. name)
+      local ttl = read[1] and not (read[2] or read[3]) and string.match(read[1], LONE) == '' and call('PTTL', key)
+      if ttl and ttl > 0 and not paused() then answers[i] = { now, now + ttl, read[1] } else hard[name] = true end
     end
   end,
 }
