@@ -49,6 +49,12 @@ async function tenfold<T extends Record<string, number>>(count: number, run: (co
 }
 
 const PARTS: Record<string, Part> = {
+  /** First, while SLOWLOG is empty. It counts time without a core too, and the other parts keep every core busy. */
+  async scripts(sizes, _, servers) {
+    if (servers.redises.length === 0) return [];
+    await sizes.paced(servers.name === 'cluster' ? 3 * 64 : 64, 50);
+    return [await longestScript(servers, 'one batch at a time')];
+  },
   async 'many names'(sizes, count, { name }, quick) {
     // Held for longer than a lease, they survive only if they are renewed in time.
     const holdMs = quick || name === 'memory' ? 0 : TTL_MS + 500;
@@ -92,9 +98,10 @@ const PARTS: Record<string, Part> = {
   },
 };
 
-async function longestScriptMs({ redises }: Servers): Promise<number> {
+async function longestScript({ redises }: Servers, when: string): Promise<Reading> {
   const logs = await Promise.all(redises.map((redis) => redis.send('SLOWLOG', 'GET', -1)));
-  return Math.max(0, ...(logs.flat() as [number, number, number][]).map(([, , micros]) => micros / 1000));
+  const micros = (logs.flat() as [number, number, number][]).reduce((most, entry) => Math.max(most, entry[2]), 0);
+  return { label: `longest script, ${when}`, value: micros / 1000, unit: 'ms', limit: 10 };
 }
 
 export const size: Suite = {
@@ -121,14 +128,7 @@ export const size: Suite = {
       });
       await worker.kill();
     }
-    if (redises.length > 0) {
-      readings.push({
-        label: 'longest script in SLOWLOG',
-        value: await longestScriptMs(servers),
-        unit: 'ms',
-        limit: 10,
-      });
-    }
+    if (redises.length > 0) readings.push(await longestScript(servers, 'in all the above'));
     results.readings.push(...readings.map((reading) => ({ ...reading, label: `${name}: ${reading.label}` })));
   },
 };

@@ -88,6 +88,21 @@ export async function oneName(count: number, mode: LockOptions['mode'], end: 'se
   return { wait, heap, finish };
 }
 
+/** The dearest batches, one at a time: `width` names are taken, waited for, listed and handed on, and then a crowd of readers. */
+export async function paced(width: number, rounds: number): Promise<void> {
+  for (let round = 0; round < rounds; round++) {
+    const names = Array.from({ length: width }, (_, index) => `paced${round}:${index}`);
+    const [first, last] = [names[0] as string, names.at(-1) as string];
+    const locks = await Promise.all(names.map((name) => holder.acquire(name)));
+    const calls = await queue(width, (index) => waiter.withLock(names[index] as string, nothing), last);
+    for await (const _ of holder.list(`paced${round}:`));
+    for (let readers = 0; readers < 320; readers += 64) {
+      calls.push(...(await queue(64, () => waiter.withLock(first, { mode: 'shared' }, nothing), first)));
+    }
+    await Promise.all([...calls, ...locks.map((lock) => lock.release())]);
+  }
+}
+
 /** Takes and releases many new names, 250 at a time, and returns the heap that is left. */
 export async function passThrough(count: number): Promise<number> {
   const prefix = `new${uses++}:`;

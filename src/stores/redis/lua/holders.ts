@@ -10,7 +10,7 @@
  */
 export const HOLDERS = String.raw`
 -- How many more claims this call may grant, drop or show. It bounds the time for which the server is held.
-local budget = 200
+local budget = 100
 local SHARED = '\255shared'
 
 local function isExclusive(claim)
