@@ -77,8 +77,14 @@ export class Backlog {
     return WAITING;
   }
 
+  /** Needs no database, so that a release during an outage leaves nothing here. */
+  forget(key: string, nonce: string): void {
+    const line = this.lines.get(key);
+    if (line?.delete(nonce) && line.size === 0) this.lines.delete(key);
+  }
+
   release(draft: Draft, { nonce }: Claim): boolean {
-    this.lines.get(draft.key)?.delete(nonce);
+    this.forget(draft.key, nonce);
     this.pending.get(draft)?.kept.delete(nonce);
     return draft.queue.release(nonce, draft.now);
   }

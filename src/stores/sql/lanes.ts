@@ -1,3 +1,4 @@
+import { ByName } from '../../by-name.ts';
 import { Chain, type Linked } from '../../chain.ts';
 import type { Claim } from '../../store.ts';
 import type { Draft } from './draft.ts';
@@ -38,7 +39,7 @@ const MOST_KEY_BYTES = 32_768;
 
 /** Gathers the steps of a tick, and those that come while the database is busy, into batches of lanes. */
 export class Lanes {
-  private readonly lanes = new Map<string, Lane>();
+  private readonly lanes = new ByName<Lane>();
   private readonly ready = new Chain<Lane>();
   private readonly serve: (batch: Lane[]) => Promise<void>;
   private running = 0;

@@ -69,7 +69,9 @@ export class SqlLink implements StoreLink {
   }
 
   release(claim: Claim): Promise<boolean> {
-    return this.step(QUEUE, claim.name, (draft) => this.backlog.release(draft, claim));
+    const key = keyOf(QUEUE, claim.name);
+    this.backlog.forget(key, claim.nonce);
+    return this.lanes.submit(key, false, (draft) => this.backlog.release(draft, claim));
   }
 
   detach(claim: Claim): Promise<boolean> {

@@ -76,14 +76,20 @@ export class Swapper {
     const { guesses } = this;
     const now = guesses.now();
     if (now === undefined || (this.wary && batch.length >= LARGE_BATCH)) return undefined;
-    const drafts: Draft[] = [];
-    for (const { key, jobs } of batch) {
+    const attempts: Attempt[] = [];
+    for (const lane of batch) {
+      const { key, jobs } = lane;
       const row = guesses.row(key);
-      if (row === null || !(row || jobs[0]?.opens)) return undefined;
-      drafts.push(new Draft(key, row, now, guesses.mark));
+      if (row === null) return undefined;
+      let attempt = row && this.attempt(lane, jobs.length, new Draft(key, row, now, guesses.mark));
+      // A try that seems refused may yet find the name free. If not, the swap shows why, and others need wait for no read.
+      if (jobs[0]?.opens && (!attempt || (!attempt.write && batch.length > 1))) {
+        attempt = this.attempt(lane, jobs.length, new Draft(key, undefined, now, guesses.mark));
+      }
+      if (!attempt?.write || attempt.draft.lapsed) return undefined;
+      attempts.push(attempt);
     }
-    const attempts = batch.map((lane, index) => this.attempt(lane, lane.jobs.length, drafts[index] as Draft));
-    return attempts.every(({ write, draft }) => write && !draft.lapsed) ? attempts : undefined;
+    return attempts;
   }
 
   private async read(batch: Lane[], counts: number[]): Promise<Attempt[]> {
@@ -123,6 +129,12 @@ export class Swapper {
     const again = () => this.lanes.giveBack(lane);
     this.guesses.doubt(lane.key);
     if (outcome === 'unsure') for (const job of lane.jobs.slice(0, count)) job.mayHaveWon ||= job.answer === true;
+    // A try that the rival refuses needs no second statement.
+    const retry = rival && this.attempt(lane, count, new Draft(lane.key, rival, draft.now, 0));
+    if (retry && !retry.write) {
+      this.settle(retry);
+      return;
+    }
     if (lane.losses++ === 0) lane.losingSince = now;
     if (!outcome) setTimeout(again, STAND_BACK_MS);
     else if (lane.losses < PATIENT_LOSSES || now - lane.losingSince < PATIENT_MS) {

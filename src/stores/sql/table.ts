@@ -1,7 +1,8 @@
-import { StoreUnavailableError, UnsupportedError } from '../../errors.ts';
+import { UnsupportedError } from '../../errors.ts';
 import { type Dialect, type Fields, NONE, type Row, toRow, type Write } from './dialect.ts';
 import { FORMAT, MARK, QUEUE } from './format.ts';
 import type { Renewal } from './renewal.ts';
+import { type Runner, runnerOf } from './runner.ts';
 
 export interface Snapshot {
   /** The database's clock, read after the call began. */
@@ -20,19 +21,20 @@ export interface Outcomes {
 }
 
 /**
- * The lock table, on any database. It is created when it is found missing.
+ * The lock table, on any database.
  *
  * Tokens rise with no help from the clock. A row's version covers its tokens; the mark is raised over a row's version
  * before the row is deleted; and a new row goes in only if it starts above the mark *at that moment*. So a client that
  * saw a name free, and paused while others took, released and deleted it, fails and reads again.
  */
 export class Table {
+  readonly run: Runner;
   private readonly dialect: Dialect;
   private readonly columns: string;
-  private creating: Promise<void> | undefined;
 
   constructor(dialect: Dialect) {
     this.dialect = dialect;
+    this.run = runnerOf(dialect);
     this.columns = `name, version, state, expires_at, reserved_until, ${dialect.now} AS now`;
   }
 
@@ -136,40 +138,5 @@ export class Table {
       const found = await this.run(() => dialect.read('name', [MARK]));
       if (found.length === 0) throw error;
     }
-  }
-
-  /** Runs a statement, again if the database undid it, and marks the errors that no retry can cure. */
-  async run<T>(statement: () => Promise<T>): Promise<T> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await statement();
-      } catch (error) {
-        const trouble = this.dialect.classify(error);
-        if (trouble === 'no-table' && attempt === 1) await this.create();
-        else if (trouble !== 'conflict' || attempt === 10) throw this.explain(error);
-      }
-    }
-  }
-
-  private create(): Promise<void> {
-    this.creating ??= this.dialect
-      .create()
-      .then(
-        () => undefined,
-        (error) => Promise.reject(this.explain(error)),
-      )
-      .finally(() => {
-        this.creating = undefined;
-      });
-    return this.creating;
-  }
-
-  private explain(cause: unknown): unknown {
-    const { table, schema } = this.dialect;
-    const trouble = this.dialect.classify(cause);
-    if (trouble !== 'denied' && trouble !== 'refused') return cause;
-    const remedy = `. Lockstead needs SELECT, INSERT, UPDATE and DELETE on ${table}, which this creates:\n${schema}`;
-    const message = `The database refused: ${(cause as Error).message}${trouble === 'denied' ? remedy : ''}`;
-    return new StoreUnavailableError(message, { cause });
   }
 }

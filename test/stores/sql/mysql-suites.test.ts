@@ -7,9 +7,8 @@ describeConformance(mysql, {
   async 'a callback pool with habits of its own'({ url }) {
     const habits = { rowsAsArray: true, namedPlaceholders: true, supportBigNumbers: true, bigNumberStrings: true };
     const pool = createPool({ uri: url, charset: 'latin1', ...habits });
-    pool.on('connection', (connection) =>
-      connection.query("SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', time_zone = '+09:00'"),
-    );
+    const modes = "'ANSI,NO_BACKSLASH_ESCAPES' /*M! ',SIMULTANEOUS_ASSIGNMENT' */";
+    pool.on('connection', (connection) => connection.query(`SET sql_mode = ${modes}, time_zone = '+09:00'`));
     return { store: mysqlStore(pool, { table: 'app.other' }), close: () => pool.promise().end() };
   },
 });

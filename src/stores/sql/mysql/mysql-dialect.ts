@@ -25,7 +25,7 @@ const TROUBLES: Record<number, Trouble> = {
 };
 const DRIVER_REFUSALS = ['HANDSHAKE_NO_SSL_SUPPORT', 'PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED', 'AUTH_SWITCH_PLUGIN_ERROR'];
 
-export function classify(error: unknown): Trouble | undefined {
+function classify(error: unknown): Trouble | undefined {
   const refused = isBadCertificate(error) || DRIVER_REFUSALS.includes((error as { code: string }).code);
   return refused ? 'refused' : TROUBLES[errnoOf(error)];
 }

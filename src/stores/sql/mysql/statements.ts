@@ -22,20 +22,20 @@ export function statementsOf(table: string) {
   // The locking read sees the newest mark and keeps it so until the commit.
   const withMark = `(SELECT version AS mark FROM ${table} WHERE name = '${MARK}' LIMIT 1 LOCK IN SHARE MODE) AS m
     STRAIGHT_JOIN ${WRITES}`;
-  const ifStamped = (column: string, value: string) => `${column} = IF(reserved_until = c.stamp, ${value}, ${column})`;
+  // An assignment sees those before it, unless the mode is SIMULTANEOUS_ASSIGNMENT. Either way this holds for all or none.
+  const matches = `reserved_until = c.stamp OR version = c.base OR ${vacant(table)} AND version <= c.floor`;
+  const assign = (column: string, value: string) => `${column} = IF(${matches}, ${value}, ${column})`;
   const { at, mark, renewable } = renewalParts('INSTR');
   return {
     read: (columns: string) => `SELECT ${columns} FROM ${rowsOf(`${KEY} '$'`)} ${byKey}`,
 
-    // MariaDB only. Each assignment sees those before it, so the first stamps the rows that match for the others. A
-    // write that may not be inserted adds a vacant row above the mark, which is as good as none.
+    // MariaDB only. A write that may not be inserted adds a vacant row above the mark, which is as good as none.
     merge: `INSERT INTO ${table} (name, version, state, expires_at, reserved_until)
       SELECT c.k, IF(mark <= c.floor, c.v, GREATEST(mark, c.v) + 1), IF(mark <= c.floor, c.s, ''),
         IF(mark <= c.floor, c.e, 0), IF(mark <= c.floor, c.stamp, 0)
       FROM ${withMark} WHERE TRUE
-      ON DUPLICATE KEY UPDATE
-        reserved_until = IF(version = c.base OR ${vacant(table)} AND version <= c.floor, c.stamp, reserved_until),
-        ${ifStamped('version', 'c.v')}, ${ifStamped('state', 'c.s')}, ${ifStamped('expires_at', 'c.e')}
+      ON DUPLICATE KEY UPDATE ${assign('reserved_until', 'c.stamp')}, ${assign('version', 'c.v')},
+        ${assign('state', 'c.s')}, ${assign('expires_at', 'c.e')}
       RETURNING name, version, IF(reserved_until <> ? AND LENGTH(state) <= ?, state, NULL) AS state, expires_at,
         reserved_until, @@autocommit AND NOT @@in_transaction AS commits`,
 

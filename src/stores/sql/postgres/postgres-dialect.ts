@@ -25,7 +25,7 @@ const REFUSALS = /authentication failed|no such (user|database)|password must be
 /** The ways in which CREATE TABLE IF NOT EXISTS fails when another process is creating it too. */
 const CREATED_MEANWHILE = ['23505', '42P07', '42710'];
 
-export function classify(error: unknown): Trouble | undefined {
+function classify(error: unknown): Trouble | undefined {
   const { code = '', message } = error as NodeJS.ErrnoException;
   return TROUBLES[code] ?? (REFUSALS.test(message) || isBadCertificate(error) ? 'refused' : undefined);
 }
