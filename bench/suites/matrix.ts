@@ -100,6 +100,8 @@ function inputRaces(store: StoreKind): Race[] {
   const inNode = store === 'zookeeper' ? { peers: [] } : {};
   const crowds = store === 'memory' || store === 'sentinel' ? [] : [8, 16];
   return [
+    // With nobody to wait for, this shows how much of a gap is the cost of serving waiters in order.
+    raceOn(store, { ...zipf, name: 'no contention', names: 'fresh' }),
     raceOn(store, { ...zipf, name: 'long names', names: 'long' }, inNode),
     raceOn(store, { ...zipf, name: 'signals', signals: true }),
     raceOn(

@@ -1,7 +1,8 @@
 import { recipe, redisPeers, redisSemaphore, redlockPeers } from '../contenders/roster.ts';
-import type { Race } from '../race/race.ts';
+import { type Race, runRace } from '../race/race.ts';
 import { hot, hotWithWork, relay, sale, serial, spread } from '../race/workloads.ts';
-import { contended, free, racing } from './suite.ts';
+import { floorOn } from './floor.ts';
+import { contended, free, racing, type Suite } from './suite.ts';
 
 const races: Omit<Race, 'peers'>[] = [
   { ...free, workload: spread, figures: { throughput: 2 } },
@@ -25,7 +26,18 @@ export const topologies = racing(['redlock', 'cluster'], (store) => {
   ];
 });
 
-/** What a lock cycle costs the servers, for the sizing guide: with full batches, and with none. */
-export const cost = racing(['redis', 'cluster'], () =>
-  [spread, serial].map((workload) => ({ ...free, peers: [recipe], workload, figures: { 'Redis CPU a cycle': null } })),
-);
+/** What a lock cycle costs the servers, for the sizing guide: with full batches, with none, and at the very least. */
+export const cost: Suite = {
+  stores: ['redis', 'cluster'],
+  async run(servers, options, results) {
+    for (const workload of [spread, serial]) {
+      await runRace(
+        { ...free, peers: [recipe], workload, figures: { 'Redis CPU a cycle': null } },
+        servers,
+        options,
+        results,
+      );
+    }
+    if (servers.name === 'redis') results.readings.push(await floorOn(servers));
+  },
+};

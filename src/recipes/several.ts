@@ -10,8 +10,7 @@ export function checkNames(names: readonly unknown[]): string[] {
   if (names.length < 1 || names.length > MOST_NAMES) {
     throw new RangeError(`names must list 1 to ${MOST_NAMES} names, not ${names.length}`);
   }
-  const distinct = [...new Set(names)];
-  return distinct.map(checkName);
+  return [...new Set(names)].map(checkName);
 }
 
 /**
@@ -27,34 +26,40 @@ export class Several {
     this.source = source;
   }
 
-  async take(names: readonly string[], terms: Terms, startedAt: number, now: number): Promise<MultiHold | null> {
+  async take(names: readonly string[], terms: Terms, startedAt: number): Promise<MultiHold | null> {
     const order = names.toSorted();
     const locks: GrantedLock[] = [];
     try {
-      let rounds = 0;
-      // After a refusal it reaches only twice as far as it got, or a thousand busy names would take a million tries.
-      for (let reach = order.length; locks.length < order.length; rounds++) {
-        const before = locks.length;
-        const tried = terms.orNull ? order : this.unusedHere(order.slice(before, before + reach));
-        if (terms.orNull || tried.length > 1) {
-          await this.tryAll(tried, terms, startedAt, rounds > 0 ? performance.now() : now, locks);
-          reach = 2 * (locks.length - before + 1);
-          if (locks.length === before + tried.length) continue;
-          if (terms.orNull) return await releaseAll(locks).then(() => null);
-          rounds++;
-        }
-        locks.push(
-          (await this.source.take(order[locks.length] as string, terms, startedAt, performance.now())) as GrantedLock,
-        );
-      }
-      // A fixed expiry counts from when the last name is granted. One that is lost by now fails `begin`, and we start over.
-      if (!terms.renew && rounds > 1) await Promise.allSettled(locks.map((lock) => lock.extend(terms.ttlMs)));
+      await (terms.orNull
+        ? this.tryAll(order, terms, startedAt, locks)
+        : this.waitForAll(order, terms, startedAt, locks));
     } catch (error) {
       await releaseAll(locks);
       throw error;
     }
+    if (locks.length < order.length) return releaseAll(locks).then(() => null);
     const byName = new Map(locks.map((lock) => [lock.name, lock]));
     return new MultiHold(names.map((name) => byName.get(name) as GrantedLock));
+  }
+
+  /** Tries the next names, waits for the first that it could not have, and so on. */
+  private async waitForAll(order: string[], terms: Terms, startedAt: number, locks: GrantedLock[]): Promise<void> {
+    let rounds = 0;
+    for (let reach = order.length; locks.length < order.length; rounds++) {
+      const before = locks.length;
+      const tried = this.unusedHere(order.slice(before, before + reach));
+      if (tried.length > 1) {
+        await this.tryAll(tried, terms, startedAt, locks);
+        // Only twice as far as it got this time, or a thousand busy names would take half a million tries.
+        reach = 2 * (locks.length - before + 1);
+        if (locks.length === before + tried.length) continue;
+        rounds++;
+      }
+      const next = order[locks.length] as string;
+      locks.push((await this.source.take(next, terms, startedAt, performance.now())) as GrantedLock);
+    }
+    // A fixed expiry counts from when the last name is granted. One that is lost by now fails `begin`, and we start over.
+    if (!terms.renew && rounds > 1) await Promise.allSettled(locks.map((lock) => lock.extend(terms.ttlMs)));
   }
 
   /** The names before the first that a caller of this process holds or awaits. */
@@ -64,15 +69,10 @@ export class Several {
   }
 
   /** Adds to `locks` those that were granted before the first that was not. */
-  private async tryAll(
-    order: string[],
-    terms: Terms,
-    startedAt: number,
-    now: number,
-    locks: GrantedLock[],
-  ): Promise<void> {
+  private async tryAll(order: string[], terms: Terms, startedAt: number, locks: GrantedLock[]): Promise<void> {
     if (this.tried?.of !== terms) this.tried = { of: terms, as: { ...terms, wait: false, orNull: true } };
     const once = this.tried.as;
+    const now = performance.now();
     const outcomes = await Promise.allSettled(order.map((name) => this.source.take(name, once, startedAt, now)));
     const surplus: GrantedLock[] = [];
     let unbroken = true;

@@ -54,18 +54,11 @@ export class RedisLink implements StoreLink {
   }
 
   renew(claim: Claim, extend: boolean): Promise<Answer> {
-    if (extend && claim.token && isBare(claim)) {
-      return this.steps.send(
-        this.answer,
-        Op.renewBare,
-        claim.name,
-        claim.nonce,
-        claim.ttlMs,
-        bareDetailsOf(claim, claim.token),
-      );
-    }
+    const { name, nonce, token } = claim;
     const ttlMs = extend ? claim.ttlMs : remainingMs(claim);
-    return this.steps.send(this.answer, Op.renew, claim.name, claim.nonce, ttlMs, detailsOf(claim, extend));
+    return extend && token && isBare(claim)
+      ? this.steps.send(this.answer, Op.renewBare, name, nonce, ttlMs, bareDetailsOf(claim, token))
+      : this.steps.send(this.answer, Op.renew, name, nonce, ttlMs, detailsOf(claim, extend));
   }
 
   release(claim: Claim): Promise<boolean> {
