@@ -18,6 +18,8 @@ export const Op = {
   take: 26,
   /** A waiter's check-in, with its ticket in place of a token. */
   stay: 27,
+  /** Extends several plain votes. It has no name or nonce, and its details are their names and their `nonce.token`s. */
+  keepPlain: 28,
 } as const;
 
 /** Every token has this many digits, as the time in microseconds has from 2001 to 2286. */

@@ -6,6 +6,7 @@ import { Clock } from './clock.ts';
 import { Node } from './node.ts';
 import { Poll } from './poll.ts';
 import { Op } from './protocol.ts';
+import { Renewals } from './renewals.ts';
 
 const SURVEY_MS = 10_000;
 const FIRST_PATIENCE_MS = 100;
@@ -18,6 +19,7 @@ export class Quorum {
   readonly nodes: readonly Node[];
   readonly graceMs: number;
   readonly pauses: Pauses;
+  readonly renewals: Renewals;
   readonly context: StoreContext;
   readonly clock = new Clock();
   /** Whether most nodes have said who they are and what time it is. */
@@ -50,6 +52,7 @@ export class Quorum {
       nodes.push(node);
     }
     this.nodes = nodes;
+    this.renewals = new Renewals(nodes);
     this.pauses = new Pauses(context, this.graceMs);
     this.context = context;
   }

@@ -1,5 +1,7 @@
 import type { Answer, Claim } from '../../store.ts';
+import { isPlain } from '../redis/details.ts';
 import { Code } from '../redis/protocol.ts';
+import type { Node } from './node.ts';
 import { Poll } from './poll.ts';
 import { lifeMs, Op, voteDetailsOf } from './protocol.ts';
 import type { Quorum } from './quorum.ts';
@@ -31,15 +33,31 @@ export class Tenure {
     return this.until < now;
   }
 
+  get name(): string {
+    return this.claim.name;
+  }
+
+  /** What the value of its name's key starts with, if it is a bare claim's. */
+  get stamp(): string {
+    return `${this.claim.nonce}.${this.token}`;
+  }
+
+  ask(extend: boolean): Promise<Answer> {
+    const { claim } = this;
+    const now = performance.now();
+    // In whole milliseconds, so that renewals ask for the same ttl and can go together.
+    const until = Math.floor(now) + claim.ttlMs;
+    if (!extend || until < this.until) return this.renew(now);
+    this.until = until;
+    return isPlain(claim) ? this.quorum.renewals.add(this, claim.ttlMs, now) : this.renew(now);
+  }
+
   /** Renews the votes, and wins back nodes that lack one, as long as some node vouches for the claim. */
-  async ask(extend: boolean): Promise<Answer> {
-    const sentAt = performance.now();
-    // In whole milliseconds, so that renewals ask for the same ttl and form a run.
-    if (extend) this.until = Math.max(this.until, Math.floor(sentAt) + this.claim.ttlMs);
+  async renew(sentAt: number): Promise<Answer> {
     if (this.ended || this.until <= sentAt) return GONE;
-    let poll = await this.renew(sentAt, false);
+    let poll = await this.send(sentAt, false);
     if (!settled(poll) && ayes(poll) > 0 && !poll.count(Code.revoked) && !this.ended) {
-      poll = await this.renew(performance.now(), true);
+      poll = await this.send(performance.now(), true);
     }
     if (poll.count(Code.revoked) > 0) return REVOKED;
     if (carried(poll)) return this.held(poll, sentAt, hasVoted);
@@ -54,20 +72,30 @@ export class Tenure {
 
   /** Most nodes have the vote. Any whose answer is not `sound`, now or later, is put right. */
   held(poll: Poll<number>, sentAt: number, sound: (answer: number) => boolean): Answer {
-    const { claim, quorum, token } = this;
     poll.each((answer, node) => {
       if (sound(answer) || this.ended) return;
-      if (answer === Code.revoked) return quorum.context.revoked(claim.nonce);
-      const ttlMs = this.lifeMs(performance.now());
-      node.send(undefined, Op.keep, claim.name, `${claim.nonce}.${token}`, ttlMs, this.details(true));
+      if (answer === Code.revoked) this.quorum.context.revoked(this.claim.nonce);
+      else this.putBack(node);
     });
-    return { state: 'held', token, trustedUntil: quorum.trustedUntil(sentAt) };
+    return this.answer(sentAt);
   }
 
-  private renew(now: number, restore: boolean): Promise<Poll<number>> {
-    const { name, nonce } = this.claim;
+  answer(sentAt: number): Answer {
+    return { state: 'held', token: this.token, trustedUntil: this.quorum.trustedUntil(sentAt) };
+  }
+
+  putBack(node: Node): void {
+    if (this.ended) return;
+    const asker = {
+      answer: (code: unknown) => code === Code.revoked && this.quorum.context.revoked(this.claim.nonce),
+      fail() {},
+    };
+    node.send(asker, Op.keep, this.name, this.stamp, this.lifeMs(performance.now()), this.details(true));
+  }
+
+  private send(now: number, restore: boolean): Promise<Poll<number>> {
     const poll = new Poll(this.quorum.nodes, settled);
-    return poll.send(Op.keep, name, `${nonce}.${this.token}`, this.lifeMs(now), this.details(restore));
+    return poll.send(Op.keep, this.name, this.stamp, this.lifeMs(now), this.details(restore));
   }
 
   private lifeMs(now: number): number {

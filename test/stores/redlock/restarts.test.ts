@@ -77,6 +77,18 @@ describe.concurrent('a renewal does not bring back', () => {
     expect(await values('car')).toEqual([null, null, null]);
   });
 
+  test('a lock that most nodes have given to another, though it is renewed with locks that stand', async ({ site }) => {
+    const { nodes, probe, values } = await site();
+    const holder = await probe();
+    const claims = await Promise.all([0, 1, 2].map((i) => holder.expect('held', `car${i}`)));
+    const onAll = async (claim) => (await values(claim.name)).every((value) => value?.includes(`.${claim.token}@`));
+    await Promise.all(claims.map((claim) => until(() => onAll(claim))));
+    for (const node of nodes.slice(1)) await node.send('SET', 'lock:car1', 'another', 'PX', 60_000);
+    await nodes[0].send('DEL', 'lock:car2');
+    expect(await Promise.all(claims.map((claim) => holder.renew(claim)))).toEqual(['held', 'gone', 'held']);
+    await until(() => onAll(claims[2]));
+  });
+
   test('a lock that was revoked, through a node that missed that', async ({ site }) => {
     const { open, probe, route, values } = await site();
     const { proxies, url } = await route();

@@ -51,6 +51,20 @@ shortWays[${Op.keep}] = function(first, last, ttl, details)
   end
 end
 
+-- Each step has details of its own, and so is a whole run.
+shortWays[${Op.keepPlain}] = function(step, _, ttl, details)
+  local keys, stamps, ttlMs, bits = details[1], details[2], tonumber(ttl), 0
+  for i = 1, #keys do keys[i] = prefix .. keys[i] end
+  local values = paused() and {} or call('MGET', unpack(keys))
+  for i = 1, #values do
+    if values[i] and find(values[i], stamps[i], 1, true) == 1 then
+      if call('PTTL', keys[i]) < ttlMs then call('PEXPIRE', keys[i], ttl) end
+      bits = bits + 2 ^ (i - 1)
+    end
+  end
+  answers[step] = bits
+end
+
 -- For the only waiter behind another's plain vote, unless an invitation has to be taken back.
 shortWays[${Op.stay}] = function(first, last, _, details)
   local queueMs, ttl = details.queueMs, format('%d', details.queueMs)
