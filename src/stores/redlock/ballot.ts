@@ -53,11 +53,10 @@ export class Ballot {
     this.standings = standings;
   }
 
-  /** Each node sends its own invitation, and one attempt serves them all. Gives the attempt if it is a new one. */
+  /** Each node sends its own invitation, and one attempt serves them all. Gives that attempt. */
   invite(): Promise<Answer> | undefined {
     this.invited = true;
-    if (this.running || this.ended) return undefined;
-    this.quorum.context.wake(this.claim.nonce);
+    if (!this.running && !this.ended) this.quorum.context.wake(this.claim.nonce);
     return this.running;
   }
 
@@ -78,10 +77,8 @@ export class Ballot {
     const now = performance.now();
     this.until = Math.ceil(now) + this.claim.ttlMs;
     if (this.deferred) return Promise.resolve(this.waiting(this.claim.queueMs, now));
-    // Busy nodes are spared every other check-in. A place that lapses for that is taken again, with the same ticket.
-    if (!this.invited && now + this.claim.queueMs / 6 < this.retryAt && this.quorum.isBusy()) {
-      return Promise.resolve(this.waiting(this.retryAt - now, now));
-    }
+    const delayMs = this.retryAt && !this.invited && this.quorum.checkInDelayMs(this.claim, this.retryAt, now);
+    if (delayMs) return Promise.resolve(this.waiting(delayMs, now));
     this.running = from === undefined ? this.campaign() : this.inherit(from);
     return this.running;
   }
@@ -104,6 +101,7 @@ export class Ballot {
         const sentAt = performance.now();
         const poll = new Poll(quorum.nodes, settled);
         await poll.send(Op.stay, claim.name, `${claim.nonce}.${this.ticket}`, 0, voteDetailsOf(claim));
+        if (this.deferred) return this.waiting(claim.queueMs, sentAt);
         if (isBarred(poll) && !this.invited) return this.waiting(retryMsOf(poll), sentAt);
       }
       for (let splits = 0; !this.ended; ) {

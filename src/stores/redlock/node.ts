@@ -25,11 +25,11 @@ export class Node {
   report: Report | undefined = undefined;
   /** Why it must not be among the nodes: it is another node's server, or has been a replica from the start. */
   misfit: UnsupportedError | undefined = undefined;
-  unanswered = 0;
   private readonly all: readonly Node[];
   private runId: string | undefined = undefined;
   private introducing = false;
   private roundTripMs = 0;
+  private unanswered = 0;
   /** Since when it has owed an answer. */
   private silentSince = Infinity;
   /** Releases that may not have reached it. Each would leave a vote standing until it lapsed. */
@@ -82,6 +82,11 @@ export class Node {
   /** Whether it is likely to answer before the others, who took `roundTripMs`, could answer a second question. */
   isPrompt(now: number, roundTripMs: number): boolean {
     return this.roundTripMs < 2 * roundTripMs + JITTER_MS && this.patienceMs(now) > 0;
+  }
+
+  /** Whether it has more than `most` steps to answer. One that has been silent since before `time` is not busy, but gone. */
+  isBehind(most: number, time: number): boolean {
+    return this.unanswered > most && this.silentSince > time;
   }
 
   /** Sends the releases that it missed. */

@@ -1,4 +1,4 @@
-import type { StoreContext } from '../../store.ts';
+import type { Claim, StoreContext } from '../../store.ts';
 import { Pauses } from '../redis/pause.ts';
 import type { Settings } from '../redis/settings.ts';
 import type { TopologySource } from '../redis/topology.ts';
@@ -12,7 +12,9 @@ const SURVEY_MS = 10_000;
 const FIRST_PATIENCE_MS = 100;
 /** A proposal that is turned down may come from a poor reading of the clock, so another is taken this soon. */
 const RESURVEY_MS = 100;
+/** In unanswered steps. */
 const BUSY_STEPS = 256;
+const SWAMPED_STEPS = 4096;
 
 /** The nodes of one link, and what it must know of them before it asks for votes. */
 export class Quorum {
@@ -89,9 +91,17 @@ export class Quorum {
     if (now > this.surveyedAt + RESURVEY_MS) void this.survey();
   }
 
-  /** Whether every node has many steps to answer. */
-  isBusy(): boolean {
-    return this.nodes.every((node) => node.unanswered > BUSY_STEPS);
+  /**
+   * How long a waiter's check-in should be put off: until it is due at `retryAt` if the nodes are busy, and beyond that if
+   * they are swamped. A place that lapses meanwhile is taken again, with the same ticket.
+   */
+  checkInDelayMs({ queueMs }: Claim, retryAt: number, now: number): number {
+    const early = retryAt - now > queueMs / 6;
+    const most = early ? BUSY_STEPS : SWAMPED_STEPS;
+    let behind = 0;
+    for (const node of this.nodes) if (node.isBehind(most, now - queueMs / 3)) behind++;
+    if (2 * behind < this.nodes.length) return 0;
+    return early ? retryAt - now : queueMs / 20;
   }
 
   /** A node that forgets a vote casts no other for a recovery grace. */

@@ -51,7 +51,8 @@ export class Renewals {
     new Poll(this.nodes, keptAll).send(Op.keepPlain, '', '', this.ttlMs, votes).then(
       (poll) => {
         const kept = tenures.map((tenure, i) => keptByMost(poll, i) && tenure);
-        for (const [i, tenure] of tenures.entries()) resolvers[i]?.(kept[i] ? tenure.answer(askedAt) : tenure.renew(askedAt));
+        for (const [i, tenure] of tenures.entries())
+          resolvers[i]?.(kept[i] ? tenure.answer(askedAt) : tenure.renew(askedAt));
         poll.each((bits, node) => {
           for (const [i, tenure] of kept.entries()) if (tenure && !(bits & (1 << i))) tenure.putBack(node);
         });
