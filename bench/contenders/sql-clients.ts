@@ -25,6 +25,7 @@ export function sqliteFile(url: string) {
   function make() {
     const db = new DatabaseSync(url.slice('file:'.length));
     db.exec('PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
+    db.exec('PRAGMA wal_autocheckpoint = 8000');
     return db;
   }
   return kept(`sqlite ${url}`, make, (db) => db.close());

@@ -16,6 +16,8 @@ export interface SqliteStatement {
 const BLOCKING_MS = 2;
 /** How long a statement waits for the file, or for the end of the user's transaction, before the core is told. */
 const PATIENCE_MS = 100;
+/** A checkpoint waits for the disk, and renewals write the same pages again and again. */
+const CHECKPOINT_PAGES = 8000;
 const BUSY = /database is locked|database table is locked|locking protocol|connection is busy/;
 const NESTED = /transaction within a transaction/;
 
@@ -70,6 +72,7 @@ export class Database {
     if (!this.configured) {
       // Switching to WAL fails at once, whatever the timeout, while another process is doing the same.
       this.db.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL`);
+      this.db.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
       this.configured = true;
     }
     return this.once(mode, work);
