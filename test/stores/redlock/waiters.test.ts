@@ -75,4 +75,18 @@ describe.concurrent('waiters', () => {
     await Promise.all(held.map((lock) => lock.release()));
     expect(await soon(served)).toEqual(names);
   });
+
+  test('are not all invited in one script, when many names with many readers are freed together', async ({ site }) => {
+    const { nodes, probe } = await site();
+    const [holder, readers] = [await probe(), await probe()];
+    const names = Array.from({ length: 20 }, (_, i) => `car${i}`);
+    const held = await Promise.all(names.map((name) => holder.expect('held', name)));
+    await Promise.all(Array.from({ length: 600 }, (_, i) => readers.ask(names[i % 20], { limit: Infinity })));
+    await Promise.all([holder.link.diagnose(), readers.link.diagnose()]);
+    await nodes[0].send('CONFIG', 'RESETSTAT');
+    await Promise.all(held.map((claim) => holder.link.release(claim)));
+    // Each invitation rewrites a record.
+    const [, invited] = await until(async () => /hset:calls=(\d+)/.exec(await nodes[0].send('INFO', 'commandstats')));
+    expect(Number(invited)).toBeLessThan(300);
+  });
 });

@@ -28,11 +28,14 @@ local function walk(lock, ticket, nonce, admitted)
   if lock.sole or lock.foreign then return nil end
   local load, strictest = totals(lock)
   if load >= strictest then return nil end
-  local ahead, dropped = front(lock, lock.queue, FRONT, nil, ticket), false
+  -- Two, whatever the budget: each look then moves a queue on, and shows whether its first waiter is alone.
+  local most = math.min(math.max(budget, 2), FRONT)
+  local ahead, dropped = front(lock, lock.queue, most, nil, ticket), false
   for at = 1, #ahead, 2 do
     local each = ahead[at]
     if each == nonce then return load, strictest end
     local claim = waiterOf(lock, each)
+    budget = budget - 1
     if claim and claim.expiresAt > now and not hasLeft(claim) then
       lock.lapsesAt = math.min(lock.lapsesAt or math.huge, claim.expiresAt)
       load, strictest = joined(load, strictest, claim)
@@ -43,8 +46,8 @@ local function walk(lock, ticket, nonce, admitted)
       dropped = true
     end
   end
-  if #ahead < 2 * FRONT then return load, strictest end
-  lock.unfinished = lock.unfinished or dropped
+  if #ahead < 2 * most then return load, strictest end
+  lock.unfinished = lock.unfinished or dropped or most < FRONT
 end
 
 local function hasTurn(lock, claim, ticket)
