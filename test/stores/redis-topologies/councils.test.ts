@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { clusterCouncil } from '../../../src/stores/redis/connections/cluster-council.ts';
-import { sentinelCouncil } from '../../../src/stores/redis/connections/sentinel-council.ts';
-import { Witnesses } from '../../../src/stores/redis/connections/witnesses.ts';
+import { clusterCouncil } from '../../../src/stores/redis/connections/failover/cluster-council.ts';
+import { sentinelCouncil } from '../../../src/stores/redis/connections/failover/sentinel-council.ts';
+import { Witnesses } from '../../../src/stores/redis/connections/failover/witnesses.ts';
 
 describe('the word of the Sentinels', () => {
   const at = (port: number, host = '10.0.0.1') => ({ host, port });

@@ -4,11 +4,11 @@ import type { Address } from '../../../address.ts';
 import { checkText, wrongType } from '../../../check.ts';
 import { loadDriver } from '../../load-driver.ts';
 import type { TopologySource } from '../topology.ts';
-import { clusterCouncil } from './cluster-council.ts';
+import { type NodeRedis, nodeRedisRoute } from './drivers/node-redis.ts';
+import { clusterCouncil } from './failover/cluster-council.ts';
+import { sentinelCouncil } from './failover/sentinel-council.ts';
+import { WatchedTopology } from './failover/watched-topology.ts';
 import { loneTopology } from './lone-topology.ts';
-import { type NodeRedis, nodeRedisRoute } from './node-redis.ts';
-import { sentinelCouncil } from './sentinel-council.ts';
-import { WatchedTopology } from './watched-topology.ts';
 import type { Endpoint, Route } from './wire.ts';
 
 export interface AddressOptions {

@@ -1,16 +1,16 @@
 import { wrongType } from '../../../check.ts';
 import type { TopologySource } from '../topology.ts';
-import { type Ioredis, ioredisLoan, ioredisRoute } from './ioredis.ts';
-import { type IoredisCluster, ioredisClusterGroup, ioredisSentinelGroup } from './ioredis-groups.ts';
-import { loneTopology } from './lone-topology.ts';
-import { type NodeRedis, nodeRedisLoan, nodeRedisRoute } from './node-redis.ts';
+import { type Ioredis, ioredisLoan, ioredisRoute } from './drivers/ioredis.ts';
+import { type IoredisCluster, ioredisClusterGroup, ioredisSentinelGroup } from './drivers/ioredis-groups.ts';
+import { type NodeRedis, nodeRedisLoan, nodeRedisRoute } from './drivers/node-redis.ts';
 import {
   type NodeRedisCluster,
   type NodeRedisSentinel,
   nodeRedisClusterGroup,
   nodeRedisSentinelGroup,
-} from './node-redis-groups.ts';
-import { WatchedTopology } from './watched-topology.ts';
+} from './drivers/node-redis-groups.ts';
+import { WatchedTopology } from './failover/watched-topology.ts';
+import { loneTopology } from './lone-topology.ts';
 
 /** A client of node-redis 5 or 6, ioredis 5 or 6, or iovalkey: for one server, for Sentinel or for a Cluster. */
 export type RedisClient = { sendCommand(...args: never[]): unknown } & (

@@ -1,5 +1,5 @@
-import type { Loan } from './borrowed-server.ts';
-import type { Route, Wire } from './wire.ts';
+import type { Loan } from '../borrowed-server.ts';
+import type { Route, Wire } from '../wire.ts';
 
 export interface NodeRedisOptions {
   readonly socket?: { readonly host?: string; readonly port?: number; readonly path?: string; readonly tls?: boolean };

@@ -1,5 +1,5 @@
-import type { Server } from '../topology.ts';
-import type { Endpoint } from './wire.ts';
+import type { Server } from '../../topology.ts';
+import type { Endpoint, Routes } from '../wire.ts';
 
 /** What one witness, a Sentinel or a Cluster node, last said. */
 export interface Report<View> {
@@ -51,4 +51,10 @@ export interface Council<View extends { readonly id: string }> {
 /** When the oldest of the newest majority of `total` was asked. `agreeing` is newest first. */
 export function majorityAt(agreeing: readonly Report<unknown>[], total: number): number {
   return agreeing[Math.floor(total / 2)]?.sentAt ?? -Infinity;
+}
+
+/** A Sentinel group or a Cluster: how to reach it, and how to read what it says. */
+export interface Group<View extends { readonly id: string }> {
+  readonly council: Council<View>;
+  readonly routes: Routes;
 }

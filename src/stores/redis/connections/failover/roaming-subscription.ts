@@ -1,5 +1,5 @@
-import type { Subscriber } from '../topology.ts';
-import { Subscription } from './subscription.ts';
+import type { Subscriber } from '../../topology.ts';
+import { Subscription } from '../subscription.ts';
 import type { VouchedServer } from './vouched-server.ts';
 
 /** A subscription on one of the primaries that answer. A Cluster passes each message to all its nodes, so any will do. */

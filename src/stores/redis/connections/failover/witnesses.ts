@@ -1,7 +1,7 @@
-import { Connection } from './connection.ts';
+import { Connection } from '../connection.ts';
+import { connectionError } from '../refusal.ts';
+import type { Route, Routes } from '../wire.ts';
 import type { Council, Report, Verdict } from './council.ts';
-import { connectionError } from './refusal.ts';
-import type { Route, Routes } from './wire.ts';
 
 const MEMORY_MS = 30_000;
 

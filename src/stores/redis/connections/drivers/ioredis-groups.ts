@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type ClusterView, clusterCouncil } from './cluster-council.ts';
+import { type ClusterView, clusterCouncil } from '../failover/cluster-council.ts';
+import type { Group } from '../failover/council.ts';
+import { type SentinelView, sentinelCouncil } from '../failover/sentinel-council.ts';
+import { clientEnded } from '../refusal.ts';
+import { type AddressMap, type Endpoint, mapped, type Route } from '../wire.ts';
 import { hasEnded, type Ioredis, type IoredisLife, ioredisRoute, wake } from './ioredis.ts';
-import { clientEnded } from './refusal.ts';
-import { type SentinelView, sentinelCouncil } from './sentinel-council.ts';
-import type { Group } from './watched-topology.ts';
-import { type AddressMap, type Endpoint, mapped, type Route } from './wire.ts';
 
 export interface IoredisCluster extends IoredisLife {
   nodes(): Ioredis[];

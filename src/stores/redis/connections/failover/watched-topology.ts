@@ -1,10 +1,11 @@
-import type { Server, Subscriber, Topology } from '../topology.ts';
-import type { Council, Verdict } from './council.ts';
-import { isRefusal } from './refusal.ts';
+import type { Server, Subscriber, Topology } from '../../topology.ts';
+import { isRefusal } from '../refusal.ts';
+import { slotOf, tagOfSlot } from '../slots.ts';
+import type { Routes } from '../wire.ts';
+import { Alarm } from './alarm.ts';
+import type { Council, Group, Verdict } from './council.ts';
 import { RoamingSubscription } from './roaming-subscription.ts';
-import { slotOf, tagOfSlot } from './slots.ts';
 import { VouchedServer, type Vouching } from './vouched-server.ts';
-import type { Routes } from './wire.ts';
 import { Witnesses } from './witnesses.ts';
 
 /** A check is fresh for a fifth of the grace, and this at most. */
@@ -18,11 +19,6 @@ const SILENT_MS = 500;
 /** Checks stop after this long without use, which is longer than any claim goes without checking in. */
 const IDLE_MS = 15_000;
 
-export interface Group<View extends { readonly id: string }> {
-  readonly council: Council<View>;
-  readonly routes: Routes;
-}
-
 /** Primaries that can be replaced, under Sentinel or in a Cluster, and the background checks on who they are. */
 export class WatchedTopology<View extends { readonly id: string }> implements Topology {
   readonly kind: Topology['kind'];
@@ -30,6 +26,7 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
   readonly #findGroup: () => Promise<Group<View>> | Group<View>;
   readonly #vouching: Vouching;
   readonly #periodMs: number;
+  readonly #nextCheck = new Alarm(() => this.#check());
   #group: (Group<View> & { readonly witnesses: Witnesses<View> }) | undefined;
   #servers: VouchedServer[] = [];
   #owners: Int16Array | undefined;
@@ -38,7 +35,6 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
   #starting: { readonly since: number; resolve(): void; reject(error: Error): void } | undefined;
   #subscription: RoamingSubscription | undefined;
   #checkedAt = -Infinity;
-  #next: { readonly at: number; readonly timer: NodeJS.Timeout } | undefined;
   #judging: NodeJS.Immediate | undefined;
   #closed: Error | undefined;
 
@@ -91,7 +87,7 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
   }
 
   refresh(): void {
-    this.#checkAt(this.#checkedAt + Math.min(this.#periodMs, URGENT_GAP_MS));
+    this.#nextCheck.ringBy(this.#checkedAt + Math.min(this.#periodMs, URGENT_GAP_MS), this.#isAwaited());
   }
 
   vouchedAt(server: Server, runId: string): number {
@@ -106,7 +102,7 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
 
   async close(): Promise<void> {
     this.#closed = new Error('The connections to Redis are closed');
-    clearTimeout(this.#next?.timer);
+    this.#nextCheck.stop();
     this.#starting?.reject(this.#closed);
     this.#subscription?.close();
     this.#group?.witnesses.close();
@@ -127,26 +123,17 @@ export class WatchedTopology<View extends { readonly id: string }> implements To
     return this.#starting !== undefined || this.#servers.some((server) => server.isHolding);
   }
 
-  #checkAt(at: number): void {
-    if (this.#closed) return;
-    if (!this.#next || at < this.#next.at) {
-      clearTimeout(this.#next?.timer);
-      this.#next = { at, timer: setTimeout(() => this.#check(), Math.max(0, at - performance.now())).unref() };
-    }
-    if (this.#isAwaited()) this.#next.timer.ref();
-  }
-
   #check(): void {
     const now = performance.now();
-    clearTimeout(this.#next?.timer);
-    this.#next = undefined;
+    this.#nextCheck.clear();
     this.#checkedAt = now;
     const lapsed = (server: VouchedServer): boolean => server.error !== undefined || !server.covers(now);
     this.#group?.witnesses.ask(!this.#isReady || this.#servers.some(lapsed));
     for (const server of this.#servers) server.open();
     this.#vouching.judge();
     if (this.#isAwaited()) this.refresh();
-    else if (this.#servers.some(({ usedAt }) => usedAt > now - IDLE_MS)) this.#checkAt(now + this.#periodMs);
+    else if (this.#servers.some(({ usedAt }) => usedAt > now - IDLE_MS))
+      this.#nextCheck.ringBy(now + this.#periodMs, false);
   }
 
   #judge(): void {

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
-import { StoreUnavailableError } from '../../../errors.ts';
+import { StoreUnavailableError } from '../../../../errors.ts';
+import { type Endpoint, labelOf } from '../wire.ts';
 import { type Council, type Identity, majorityAt, type Report, type Seat } from './council.ts';
-import { type Endpoint, labelOf } from './wire.ts';
 
 export interface SentinelView {
   readonly id: string;

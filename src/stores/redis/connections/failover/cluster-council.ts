@@ -1,6 +1,6 @@
+import { SLOTS } from '../slots.ts';
+import { type Endpoint, labelOf } from '../wire.ts';
 import { type Council, majorityAt, type Report, type Seat } from './council.ts';
-import { SLOTS } from './slots.ts';
-import { type Endpoint, labelOf } from './wire.ts';
 
 /** One line of `CLUSTER NODES`. */
 interface ClusterNode {

@@ -1,5 +1,5 @@
-import type { Loan } from './borrowed-server.ts';
-import type { Endpoint, Route, Wire } from './wire.ts';
+import type { Loan } from '../borrowed-server.ts';
+import type { Endpoint, Route, Wire } from '../wire.ts';
 
 export interface IoredisOptions extends Partial<Endpoint> {
   readonly path?: string;

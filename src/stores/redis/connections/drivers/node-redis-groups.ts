@@ -1,11 +1,11 @@
-import { StoreUnavailableError } from '../../../errors.ts';
-import { type ClusterView, clusterCouncil } from './cluster-council.ts';
-import { Connection } from './connection.ts';
+import { StoreUnavailableError } from '../../../../errors.ts';
+import { Connection } from '../connection.ts';
+import { type ClusterView, clusterCouncil } from '../failover/cluster-council.ts';
+import type { Group } from '../failover/council.ts';
+import { fieldsOf, type SentinelView, sentinelCouncil } from '../failover/sentinel-council.ts';
+import { clientEnded } from '../refusal.ts';
+import { type AddressMap, type Endpoint, mapped, type Route } from '../wire.ts';
 import { type NodeRedis, type NodeRedisOptions, nodeRedisRoute } from './node-redis.ts';
-import { clientEnded } from './refusal.ts';
-import { fieldsOf, type SentinelView, sentinelCouncil } from './sentinel-council.ts';
-import type { Group } from './watched-topology.ts';
-import { type AddressMap, type Endpoint, mapped, type Route } from './wire.ts';
 
 interface NodeRedisGroup {
   readonly isOpen: boolean;

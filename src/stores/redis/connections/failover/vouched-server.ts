@@ -1,7 +1,7 @@
-import type { Server } from '../topology.ts';
-import { Connection } from './connection.ts';
+import type { Server } from '../../topology.ts';
+import { Connection } from '../connection.ts';
+import type { Route, Routes, Wire } from '../wire.ts';
 import type { Identity, Seat } from './council.ts';
-import type { Route, Routes, Wire } from './wire.ts';
 
 export interface Vouching {
   /** How long a check stays fresh. `Infinity` turns vouching off. */
