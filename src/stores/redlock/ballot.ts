@@ -29,6 +29,10 @@ export type Standings = ByName<Ballot | Tenure>;
 
 /** A claim's attempts to win the nodes, and its place in their queues between attempts. Once it wins, a `Tenure` replaces it. */
 export class Ballot {
+  /** An invitation has come since the last attempt began, which may have been too early for that node. */
+  invited = false;
+  /** It has an invitation that is waiting its turn. */
+  deferred = false;
   private readonly quorum: Quorum;
   private readonly claim: Claim;
   private readonly standings: Standings;
@@ -37,10 +41,6 @@ export class Ballot {
   private until = 0;
   private running: Promise<Answer> | undefined = undefined;
   private queued: Promise<Answer> | undefined = undefined;
-  /** An invitation has come since the last attempt began, which may have been too early for that node. */
-  invited = false;
-  /** It has an invitation that is waiting its turn. */
-  deferred = false;
   /** When the nodes wanted to hear from it again. */
   private retryAt = 0;
   private overcounts = 0;

@@ -31,7 +31,6 @@ const found = (poll: Poll<number>): boolean => poll.count(Code.no) < poll.answer
 /** The store contract on several independent servers: a claim is held while most of them have a vote for it. */
 export class RedlockLink implements StoreLink {
   private readonly quorum: Quorum;
-  /** Not a WeakMap of claims, whose entries would outlive each collection of young garbage. */
   private readonly standings: Standings = new ByName();
   private sweepAtSize = SWEEP_SIZE;
 
