@@ -6,7 +6,7 @@ export async function compareListing({ name, site }: Servers, rounds: number): P
   const worker = new Worker();
   const times = await worker
     .in('listing')
-    .race(site, 2_000, rounds)
+    .race(site, 2_000, 3 * rounds)
     .finally(() => worker.kill());
   return [timesCompared({ store: name, workload: 'list', through: '' }, times.ours, times.name, times.baseline)];
 }

@@ -41,8 +41,8 @@ export async function race(site: Site, count: number, rounds: number) {
   const held = await Promise.all(names.map((name) => locks.acquire(name)));
   const [name, baseline] = await baselineOf(site, locks, names);
   const times = { ours: [] as number[], baseline: [] as number[] };
-  // The first two rounds warm up.
-  for (let round = -2; round < rounds; round++) {
+  // The first ten rounds warm up.
+  for (let round = -10; round < rounds; round++) {
     const start = performance.now();
     let listed = 0;
     for await (const _ of locks.list(PREFIX)) listed++;

@@ -4,7 +4,7 @@ import { modeOf } from './terms.ts';
 
 /** What users see of a claim: plain JSON, and never the nonce by which a store knows it. */
 export function claimInfo(claim: StoredClaim): ClaimInfo {
-  return {
+  const info: ClaimInfo = {
     id: claim.id,
     owner: claim.owner,
     mode: modeOf(claim),
@@ -16,8 +16,9 @@ export function claimInfo(claim: StoredClaim): ClaimInfo {
     meta: claim.meta === undefined ? undefined : JSON.parse(claim.meta),
     detached: claim.detached ?? false,
     revoked: claim.revoked ?? false,
-    ...(claim.foreign && { foreign: claim.foreign }),
   };
+  if (claim.foreign) info.foreign = claim.foreign;
+  return info;
 }
 
 export function lockState({ name, now, holders, waiters }: StoredQueue): LockState {

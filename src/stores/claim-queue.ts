@@ -218,7 +218,6 @@ function entryOf(claim: Claim, owner: string, now: number, token: number): Entry
 
 function storedClaim(entry: Entry, epoch: number): StoredClaim {
   const { nonce, id, owner, weight, limit, token, meta, detached, revoked } = entry;
-  const times = { since: Math.round(entry.since + epoch), expiresAt: Math.round(entry.expiresAt + epoch) };
   return {
     nonce,
     id: id ?? nonce,
@@ -230,6 +229,7 @@ function storedClaim(entry: Entry, epoch: number): StoredClaim {
     meta,
     detached,
     revoked,
-    ...times,
+    since: Math.round(entry.since + epoch),
+    expiresAt: Math.round(entry.expiresAt + epoch),
   };
 }
