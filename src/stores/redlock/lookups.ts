@@ -24,6 +24,17 @@ export async function inspectName(nodes: readonly Node[], name: string, most: nu
   return mergeQueues(poll.given, most, (count) => poll.blocks(count));
 }
 
+/** A page of no claims. The short way answers all the same: with the time, the expiry and the value of a lone vote. */
+const LONE_ONLY = { holders: '', waiters: '', most: 0 };
+
+/** Most listed names have one vote that is the same on each node, and so needs reading only once. */
+async function readListed(nodes: readonly Node[], name: string): Promise<StoredQueue> {
+  const { given } = await new Poll<unknown[]>(nodes, () => true).send(Op.inspect, name, '', 0, LONE_ONLY);
+  const first = given[0] as unknown[];
+  const lone = given.every((page) => page.length === 3 && page[2] === first[2]);
+  return lone ? inspect(name, 1, async () => first) : inspectName(nodes, name, Infinity);
+}
+
 /** Every held name is on one of any majority, so it scans all nodes side by side until most are done. */
 export async function listNames(
   nodes: readonly Node[],
@@ -42,7 +53,7 @@ export async function listNames(
     poll.answers[index] ? (poll.answers[index].cursor ?? null) : position,
   );
   const names = new Set(poll.given.flatMap((page) => page.names.filter((name) => !seen.has(name))));
-  const queues = await Promise.all([...names].map((name) => inspectName(nodes, name, Infinity)));
+  const queues = await Promise.all([...names].map((name) => readListed(nodes, name)));
   const done = next.filter((position) => !position).length >= poll.majority;
   return {
     // A key with no expiry is somebody's data.
