@@ -75,11 +75,13 @@ test('a user with no channels is warned, and its waiters still enter', async () 
   await addUser('deaf', '~* resetchannels +@all');
   const locks = await connect(urlAs('deaf'), options);
   onTestFinished(() => locks.close());
+  // A listener that is added after the refusal still hears of it.
+  await until(async () => (await send('ACL', 'LOG')).flat().includes('deaf'));
   const warnings = [];
   locks.on('warning', ({ code }) => warnings.push(code));
   await expectHandOff(await open(urlAs('deaf')), locks);
   await expectHandOff(await open(urlAs()), locks);
-  await until(() => warnings.length > 0);
+  await until(() => locks.inspect('x').then(() => warnings.length));
   expect(warnings).toEqual(['NO_CHANNELS']);
 });
 

@@ -8,6 +8,7 @@ export class Channel implements Subscriber {
   /** While this is false, the server tells waiters to poll. */
   listening = false;
   private readonly context: StoreContext;
+  private refused = false;
   private warned = false;
 
   constructor(context: StoreContext) {
@@ -32,12 +33,16 @@ export class Channel implements Subscriber {
     this.context.wakeAll();
   }
 
+  /** Once, and only when asked: the refusal may come before anybody can be listening for warnings. */
+  warnIfRefused(): void {
+    if (!this.refused || this.warned) return;
+    this.warned = true;
+    const remedy = `Add +subscribe +publish &${CHANNEL_PREFIX}* to its ACL`;
+    this.context.warn('NO_CHANNELS', `This Redis user may not subscribe, so waiters poll and are slower. ${remedy}`);
+  }
+
   down(error?: Error): void {
-    if (!this.warned && /NOPERM/.test(error?.message ?? '')) {
-      this.warned = true;
-      const remedy = `Add +subscribe +publish &${CHANNEL_PREFIX}* to its ACL`;
-      this.context.warn('NO_CHANNELS', `This Redis user may not subscribe, so waiters poll and are slower. ${remedy}`);
-    }
+    this.refused ||= /NOPERM/.test(error?.message ?? '');
     if (!this.listening) return;
     this.listening = false;
     this.context.wakeAll();

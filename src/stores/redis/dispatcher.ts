@@ -94,6 +94,7 @@ export class Dispatcher implements BatchHost {
     }
     // Not for the reply to `connect`, when nobody can be listening for warnings yet.
     if (this.used && !this.surveyed.has(server)) void this.survey(server);
+    if (this.used) this.channel.warnIfRefused();
     if (report.news) this.channel.message(report.news, true);
     if (!this.newsLost && !report.resent) return;
     // The reply that was lost may have carried grants.
