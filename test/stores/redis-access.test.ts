@@ -76,7 +76,7 @@ test('a user with no channels is warned, and its waiters still enter', async () 
   const locks = await connect(urlAs('deaf'), options);
   onTestFinished(() => locks.close());
   // A listener that is added after the refusal still hears of it.
-  await until(async () => (await send('ACL', 'LOG')).flat().includes('deaf'));
+  await until(async () => (await server.send('ACL', 'LOG')).flat().includes('deaf'));
   const warnings = [];
   locks.on('warning', ({ code }) => warnings.push(code));
   await expectHandOff(await open(urlAs('deaf')), locks);
