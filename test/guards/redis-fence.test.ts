@@ -144,8 +144,9 @@ test('in a Cluster, nothing runs while the mark has moved and the data has not',
   const [[from], [to]] = cluster.shards;
   await cluster.moveSlot(await from.send('CLUSTER', 'KEYSLOT', 'f'), from, to, async () => {
     await from.send('MIGRATE', '127.0.0.1', to.port, '{f}:lockstead-fence', 0, 5_000);
+    // Both nodes turn it away. Whether the last word is TRYAGAIN, ASK or MOVED depends on the server's version.
     for (const token of [1, 3])
-      await expect(fence(client, holder(token), '{f}', [['INCR', '{f}']])).rejects.toThrow(/TRYAGAIN/);
+      await expect(fence(client, holder(token), '{f}', [['INCR', '{f}']])).rejects.toThrow(/Cluster redirections/);
   });
   expect(await fence(client, holder(2), '{f}', [['GET', '{f}']])).toEqual(['1']);
 });
