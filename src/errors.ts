@@ -62,3 +62,9 @@ export class UnsupportedError extends Error {
   override readonly name = 'UnsupportedError';
   readonly code = 'UNSUPPORTED';
 }
+
+/** Whether a store's error would only come again. By code: the store may have been loaded as ESM and the core as CommonJS. */
+export function isFinal(error: unknown): error is StoreUnavailableError | UnsupportedError {
+  const code = (error as { code?: unknown } | null)?.code;
+  return code === 'STORE_UNAVAILABLE' || code === 'UNSUPPORTED';
+}

@@ -1,5 +1,6 @@
+import { isFinal } from '../errors.ts';
 import type { Answer, Step } from '../store.ts';
-import { attempt, backoffMs, isFinal, unsupported } from './failure.ts';
+import { attempt, backoffMs, unsupported } from './failure.ts';
 import type { Lease } from './lease.ts';
 import { release } from './release.ts';
 

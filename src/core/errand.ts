@@ -1,8 +1,9 @@
 import type { Linked } from '../chain.ts';
+import { isFinal } from '../errors.ts';
 import type { Step } from '../store.ts';
 import { unwatch, watch } from './cancellation.ts';
 import type { Engine } from './engine.ts';
-import { attempt, backoffMs, isFinal, unavailable } from './failure.ts';
+import { attempt, backoffMs, unavailable } from './failure.ts';
 import { STALL_MS, type Timed } from './timers.ts';
 
 /** Runs a step that is no part of a lease, again and again until the store answers or `limitMs` have passed. */

@@ -12,12 +12,6 @@ export function attempt<Argument, T>(step: (argument: Argument) => Step<T>, argu
   }
 }
 
-/** Whether a store's error would only come again. By code: the store may have been loaded as ESM and the core as CommonJS. */
-export function isFinal(error: unknown): error is StoreUnavailableError | UnsupportedError {
-  const code = (error as { code?: unknown } | null)?.code;
-  return code === 'STORE_UNAVAILABLE' || code === 'UNSUPPORTED';
-}
-
 /** The pause before the next attempt: 10 ms, doubling up to `mostMs`, less some jitter so that a fleet does not march. */
 export function backoffMs(failures: number, mostMs = 500): number {
   return Math.min(5 * 2 ** failures, mostMs) * (1 - Math.random() / 4);

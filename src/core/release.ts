@@ -1,5 +1,6 @@
+import { isFinal } from '../errors.ts';
 import type { Step } from '../store.ts';
-import { attempt, backoffMs, isFinal } from './failure.ts';
+import { attempt, backoffMs } from './failure.ts';
 import type { Lease } from './lease.ts';
 import type { Timed } from './timers.ts';
 

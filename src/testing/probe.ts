@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFinal } from '../core/failure.ts';
+import { isFinal } from '../errors.ts';
 import type { Answer, Claim, Step, Store, StoreLink } from '../store.ts';
 import { eventually } from './wait.ts';
 

@@ -10,6 +10,11 @@ export function isPlain(claim: Claim): boolean {
   return claim.limit === 1 && isBare(claim);
 }
 
+/** The id that the scripts show for a held claim with none of its own. */
+export function generatedId(claim: Claim, owner: string): string {
+  return isPlain(claim) ? `${claim.nonce}.${claim.token}@${owner}` : claim.nonce;
+}
+
 let lastBare: Partial<Claim> = {};
 
 /** What the script needs of a bare claim: the same object as last time if it can be, to form a run. */

@@ -9,7 +9,7 @@ import type {
   StoredQueue,
   StoreLink,
 } from '../../store.ts';
-import { bareDetailsOf, detailsOf, isBare, isPlain, readRun, remainingMs } from './details.ts';
+import { bareDetailsOf, detailsOf, generatedId, isBare, readRun, remainingMs } from './details.ts';
 import { diagnose } from './diagnosis.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { inspect } from './inspection.ts';
@@ -112,7 +112,7 @@ export class RedisLink implements StoreLink {
   }
 
   idOf(claim: Claim): string {
-    return isPlain(claim) ? `${claim.nonce}.${claim.token}@${this.owner}` : claim.nonce;
+    return generatedId(claim, this.owner);
   }
 
   async diagnose(): Promise<Finding[]> {

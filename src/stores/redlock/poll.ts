@@ -1,4 +1,4 @@
-import { StoreUnavailableError, UnsupportedError } from '../../errors.ts';
+import { isFinal } from '../../errors.ts';
 import type { Node } from './node.ts';
 import type { Asker } from './node-step.ts';
 
@@ -6,10 +6,6 @@ import type { Asker } from './node-step.ts';
 export type Decided<T> = (poll: Poll<T>) => boolean;
 
 const STALLED_MS = 2_000;
-
-function isFinal(error: unknown): boolean {
-  return error instanceof StoreUnavailableError || error instanceof UnsupportedError;
-}
 
 /**
  * One question put to all nodes at once. It ends as soon as it is decided. Once most nodes have answered it waits for

@@ -10,7 +10,7 @@ import type {
   StoredQueue,
   StoreLink,
 } from '../../store.ts';
-import { isBare, isPlain } from '../redis/details.ts';
+import { generatedId, isBare } from '../redis/details.ts';
 import { Code } from '../redis/protocol.ts';
 import type { Settings } from '../redis/settings.ts';
 import type { TopologySource } from '../redis/topology.ts';
@@ -102,7 +102,7 @@ export class RedlockLink implements StoreLink {
   }
 
   idOf(claim: Claim): string {
-    return isPlain(claim) ? `${claim.nonce}.${claim.token}@${this.quorum.context.owner}` : claim.nonce;
+    return generatedId(claim, this.quorum.context.owner);
   }
 
   diagnose(): Promise<Finding[]> {
